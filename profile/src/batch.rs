@@ -1,0 +1,176 @@
+//! The part of a profile that is new since the last batch: the unit that is sent to the collector and stored.
+//!
+//! Table rows continue the numbering of earlier batches. Values are running totals, and the latest one wins. An
+//! optional id is stored plus one, with 0 for none.
+
+use rustc_hash::FxHashMap;
+
+use crate::{Kind, Metric, SourceFile, Timeline};
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub(crate) struct FunctionRow {
+    #[prost(enumeration = "Kind", tag = "1")]
+    pub kind: i32,
+    #[prost(bytes, tag = "2")]
+    pub name: Vec<u8>,
+    #[prost(uint32, tag = "3")]
+    pub file: u32,
+    #[prost(uint32, tag = "4")]
+    pub line: u32,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub(crate) struct Column {
+    #[prost(enumeration = "Metric", tag = "1")]
+    pub metric: i32,
+    #[prost(uint32, repeated, tag = "2")]
+    pub nodes: Vec<u32>,
+    #[prost(uint64, repeated, tag = "3")]
+    pub values: Vec<u64>,
+}
+
+/// How often each opline of one function has run below one stack. It stands for a node per opline that ran.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct OpCounts {
+    /// The caller's node plus one, or 0.
+    #[prost(uint32, tag = "1")]
+    pub parent: u32,
+    /// The frame of the first opline counted; those of the others follow it.
+    #[prost(uint32, tag = "2")]
+    pub first_frame: u32,
+    #[prost(uint64, repeated, tag = "3")]
+    pub counts: Vec<u64>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Batch {
+    #[prost(message, repeated, tag = "1")]
+    pub files: Vec<SourceFile>,
+    #[prost(message, repeated, tag = "2")]
+    pub(crate) functions: Vec<FunctionRow>,
+    #[prost(string, repeated, tag = "3")]
+    pub(crate) opcodes: Vec<String>,
+    /// Four numbers a frame: function, line, optional opline index, opcode.
+    #[prost(uint32, repeated, tag = "4")]
+    pub(crate) frames: Vec<u32>,
+    /// Two numbers a node: how many ids back its parent is (0 for none), and its frame.
+    #[prost(uint32, repeated, tag = "5")]
+    pub(crate) nodes: Vec<u32>,
+    #[prost(message, repeated, tag = "6")]
+    pub(crate) columns: Vec<Column>,
+    #[prost(message, repeated, tag = "7")]
+    pub(crate) op_counts: Vec<OpCounts>,
+    #[prost(message, required, tag = "8")]
+    pub(crate) timeline: Timeline,
+}
+
+impl Batch {
+    /// Roughly the memory that this batch holds.
+    pub fn bytes(&self) -> usize {
+        let values: usize = self.columns.iter().map(|column| column.nodes.len() * 12).sum();
+        let counts: usize = self.op_counts.iter().map(|ops| ops.counts.len() * 8 + 32).sum();
+        let live: usize = self.timeline.live.iter().map(|snapshot| snapshot.nodes.len() * 12).sum();
+        let series = self.timeline.samples.len() * 32 + self.timeline.memory.len() * 16 + live;
+        let rows = (self.files.len() + self.functions.len()) * 128 + (self.frames.len() + self.nodes.len()) * 4;
+        values + counts + series + rows
+    }
+}
+
+/// The sum of a file's batches so far. Every id in it has been checked.
+#[derive(Default)]
+pub(crate) struct Sum {
+    tables: Batch,
+    columns: [Option<Vec<u64>>; Metric::ALL.len()],
+    op_counts: FxHashMap<(u32, u32), usize>,
+}
+
+impl Sum {
+    /// Adds the next batch, or says what is wrong with it and stays as it was.
+    pub fn add(&mut self, batch: Batch) -> Result<(), &'static str> {
+        self.check(&batch)?;
+        let sum = &mut self.tables;
+        extend(&mut sum.files, batch.files);
+        extend(&mut sum.functions, batch.functions);
+        extend(&mut sum.opcodes, batch.opcodes);
+        extend(&mut sum.frames, batch.frames);
+        extend(&mut sum.nodes, batch.nodes);
+        sum.timeline.append(batch.timeline);
+        for column in batch.columns {
+            let values = self.columns[column.metric() as usize].get_or_insert_default();
+            values.resize(sum.nodes.len() / 2, 0);
+            for (node, value) in column.nodes.into_iter().zip(column.values) {
+                values[node as usize] = value;
+            }
+        }
+        for ops in batch.op_counts {
+            let at = *self.op_counts.entry((ops.parent, ops.first_frame)).or_insert(sum.op_counts.len());
+            match sum.op_counts.get_mut(at) {
+                Some(earlier) => *earlier = ops,
+                None => sum.op_counts.push(ops),
+            }
+        }
+        Ok(())
+    }
+
+    fn check(&self, batch: &Batch) -> Result<(), &'static str> {
+        let ensure = |holds: bool, fault| if holds { Ok(()) } else { Err(fault) };
+        let sum = &self.tables;
+        let files = sum.files.len() + batch.files.len();
+        let functions = sum.functions.len() + batch.functions.len();
+        let opcodes = sum.opcodes.len() + batch.opcodes.len();
+        let frames = (sum.frames.len() + batch.frames.len()) / 4;
+        let nodes = (sum.nodes.len() + batch.nodes.len()) / 2;
+        let known = |ids: &[u32]| ids.iter().all(|&node| (node as usize) < nodes);
+
+        ensure(batch.frames.len().is_multiple_of(4) && batch.nodes.len().is_multiple_of(2), "a row is incomplete")?;
+        for row in &batch.functions {
+            ensure(Kind::is_valid(row.kind) && row.file as usize <= files, "a function has an unknown kind or file")?;
+        }
+        for row in batch.frames.chunks_exact(4) {
+            let valid = (row[0] as usize) < functions && (row[2] == 0 || (row[3] as usize) < opcodes);
+            ensure(valid, "a frame has an unknown function or opcode")?;
+        }
+        for (row, id) in batch.nodes.chunks_exact(2).zip(sum.nodes.len() / 2..) {
+            ensure(row[0] as usize <= id && (row[1] as usize) < frames, "a stack has an unknown parent or frame")?;
+        }
+        for column in &batch.columns {
+            let valid = Metric::is_valid(column.metric) && column.nodes.len() == column.values.len();
+            ensure(valid && known(&column.nodes), "a value has an unknown metric or stack")?;
+        }
+        for ops in &batch.op_counts {
+            let valid = ops.parent as usize <= nodes && ops.first_frame as usize + ops.counts.len() <= frames;
+            ensure(valid, "an opline count has an unknown stack or frame")?;
+        }
+        for snapshot in &batch.timeline.live {
+            let valid = snapshot.nodes.len() == snapshot.bytes.len() && known(&snapshot.nodes);
+            ensure(valid, "a snapshot has an unknown stack")?;
+        }
+        let mut samples = batch.timeline.samples.iter();
+        ensure(samples.all(|sample| (sample.node as usize) < nodes), "a sample has an unknown stack")
+    }
+
+    /// The tables, and for each metric that was recorded its value per node, which may stop short of the last node.
+    pub fn into_parts(self) -> (Batch, [Option<Vec<u64>>; Metric::ALL.len()]) {
+        (self.tables, self.columns)
+    }
+
+    /// One batch that says the same as all that were added.
+    pub fn into_batch(self) -> Batch {
+        let (mut batch, columns) = self.into_parts();
+        for (metric, values) in Metric::ALL.into_iter().zip(columns) {
+            let Some(values) = values else { continue };
+            let (nodes, values) = (0..).zip(values).filter(|&(_, value)| value != 0).unzip();
+            batch.columns.push(Column { metric: metric as i32, nodes, values });
+        }
+        batch
+    }
+}
+
+/// Appends without copying in the usual case of a file with one batch.
+fn extend<T>(rows: &mut Vec<T>, more: Vec<T>) {
+    if rows.is_empty() {
+        *rows = more;
+    } else {
+        rows.extend(more);
+    }
+}

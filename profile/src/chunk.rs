@@ -1,0 +1,59 @@
+//! The framing of a file: a header, then chunks that each hold a summary and a batch. See docs/file-format.md.
+
+use prost::Message;
+
+use crate::{Batch, Summary};
+
+pub(crate) const MAGIC: &[u8; 8] = b"PHPPROF\n";
+pub(crate) const VERSION: u32 = 1;
+pub(crate) const FILE_HEADER_LEN: usize = 12;
+
+pub(crate) fn encode_file_header(out: &mut Vec<u8>) {
+    out.extend(MAGIC);
+    out.extend(VERSION.to_le_bytes());
+}
+
+/// The length and CRC-32 of one message.
+#[derive(Clone, Copy)]
+pub(crate) struct Part {
+    pub len: u32,
+    pub crc: u32,
+}
+
+impl Part {
+    pub fn matches(self, bytes: &[u8]) -> bool {
+        crc32fast::hash(bytes) == self.crc
+    }
+}
+
+pub(crate) struct ChunkHeader {
+    pub summary: Part,
+    pub batch: Part,
+}
+
+impl ChunkHeader {
+    pub const LEN: usize = 20;
+
+    /// `None` if the header's own checksum is wrong, which tells damage from a file that was cut short.
+    pub fn decode(bytes: &[u8; Self::LEN]) -> Option<Self> {
+        let word = |at: usize| u32::from_le_bytes(bytes.as_chunks().0[at]);
+        let part = |at| Part { len: word(at), crc: word(at + 1) };
+        (crc32fast::hash(&bytes[..16]) == word(4)).then(|| Self { summary: part(0), batch: part(2) })
+    }
+}
+
+pub(crate) fn encode_chunk(summary: &Summary, batch: &Batch, out: &mut Vec<u8>) {
+    let start = out.len();
+    out.resize(start + ChunkHeader::LEN, 0);
+    let (summary, batch) = (encode_part(summary, out), encode_part(batch, out));
+    let words = [summary.len, summary.crc, batch.len, batch.crc].map(u32::to_le_bytes);
+    let words = words.as_flattened();
+    out[start..][..16].copy_from_slice(words);
+    out[start + 16..][..4].copy_from_slice(&crc32fast::hash(words).to_le_bytes());
+}
+
+fn encode_part(message: &impl Message, out: &mut Vec<u8>) -> Part {
+    let start = out.len();
+    message.encode_raw(out);
+    Part { len: (out.len() - start) as u32, crc: crc32fast::hash(&out[start..]) }
+}

@@ -1,0 +1,96 @@
+//! The directory in which profiles lie: its default place, the names in it, and what may be deleted.
+
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use crate::read;
+
+pub const EXTENSION: &str = "prof";
+/// Of a file that is about to be renamed into place. Only a writer killed at that moment leaves one.
+pub const DRAFT_EXTENSION: &str = "prof-draft";
+/// A default directory is named by this and the user's id.
+pub const DEFAULT_PREFIX: &str = "prof-";
+
+pub fn current_user() -> u32 {
+    rustix::process::geteuid().as_raw()
+}
+
+/// The current user's default directory.
+pub fn default_dir() -> PathBuf {
+    std::env::temp_dir().join(format!("{DEFAULT_PREFIX}{}", current_user()))
+}
+
+/// Creates a directory if it is missing, for its owner alone.
+pub fn create(dir: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(dir)
+}
+
+/// Refuses a default directory that another user may have planted in the shared temporary directory.
+pub fn check_private(dir: &Path, user: u32) -> io::Result<()> {
+    let metadata = fs::symlink_metadata(dir)?;
+    if metadata.is_symlink() {
+        Err(io::Error::other("it is a symbolic link"))
+    } else if metadata.uid() != user {
+        Err(io::Error::other(format!("it belongs to another user (uid {})", metadata.uid())))
+    } else {
+        Ok(())
+    }
+}
+
+/// An id such as `20270101-120302-123456-9f3a1c7e`: the time in UTC to the microsecond, and a random number.
+pub fn new_id(started: SystemTime, random: u32) -> String {
+    let time = humantime::format_rfc3339_micros(started).to_string();
+    let time: String = time.chars().filter(|c| !"-:Z".contains(*c)).collect();
+    format!("{}-{random:08x}", time.replace(['T', '.'], "-"))
+}
+
+pub fn path_of(dir: &Path, id: &str) -> PathBuf {
+    dir.join(format!("{id}.{EXTENSION}"))
+}
+
+/// The files in `dir` that have one of these extensions, sorted by name, which for ids is oldest first.
+pub fn list(dir: &Path, extensions: &[&str]) -> io::Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for entry in fs::read_dir(dir)? {
+        let path = entry?.path();
+        if path.extension().is_some_and(|found| extensions.iter().any(|wanted| found == *wanted)) {
+            paths.push(path);
+        }
+    }
+    paths.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+    Ok(paths)
+}
+
+pub fn has_writer(file: &File) -> bool {
+    matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock))
+}
+
+/// Deletes a profile or a draft, and says whether it did. It leaves one whose writer is alive, and anything that
+/// only has the name of a profile.
+pub fn remove_if_idle(path: &Path) -> io::Result<bool> {
+    let metadata = fs::symlink_metadata(path)?;
+    if !metadata.is_file() {
+        return Ok(false);
+    }
+    let file = File::open(path)?;
+    let is_ours = if path.extension().is_some_and(|found| found == DRAFT_EXTENSION) {
+        // A new draft is not locked yet.
+        metadata.modified()?.elapsed().is_ok_and(|age| age.as_secs() >= 60)
+    } else {
+        matches!(read::read_file_header(&file), Ok(_) | Err(read::Error::Version(_)))
+    };
+    // Compaction unlocks a file only after it has put another in its place.
+    if !is_ours || has_writer(&file) || file.metadata()?.nlink() == 0 {
+        return Ok(false);
+    }
+    fs::remove_file(path).map(|()| true)
+}
+
+/// Moves a file off descriptors 0 to 2, which a daemon has closed and may still print to.
+pub fn above_stdio(file: File) -> io::Result<File> {
+    if file.as_raw_fd() > 2 { Ok(file) } else { Ok(rustix::io::fcntl_dupfd_cloexec(&file, 3)?.into()) }
+}

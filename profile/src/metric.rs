@@ -1,0 +1,36 @@
+//! The quantities that a stack can carry.
+
+/// Each value belongs to the stack itself, not to those below it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, prost::Enumeration)]
+#[repr(i32)]
+pub enum Metric {
+    /// Nanoseconds that passed.
+    Wall = 0,
+    /// Nanoseconds on a processor.
+    Cpu = 1,
+    /// Calls of the innermost function.
+    Calls = 2,
+    /// Executions of the innermost opline.
+    Ops = 3,
+    /// Bytes allocated.
+    Alloc = 4,
+    /// Allocations.
+    Allocs = 5,
+    /// Bytes not yet freed when the script ended, was stopped or died; in a running profile, at the last chunk.
+    Live = 6,
+    /// Bytes not yet freed when their sum was greatest.
+    Peak = 7,
+    /// Bytes of opcodes and literals that the compiler made, on the file below `[compile]`.
+    Compiled = 8,
+}
+
+impl Metric {
+    pub const ALL: [Self; 9] = {
+        use Metric::*;
+        [Wall, Cpu, Calls, Ops, Alloc, Allocs, Live, Peak, Compiled]
+    };
+
+    pub fn name(self) -> &'static str {
+        ["wall", "cpu", "calls", "ops", "alloc", "allocs", "live", "peak", "compiled"][self as usize]
+    }
+}

@@ -1,0 +1,184 @@
+//! Files, functions, frames, and the tree of stacks that they form.
+
+use std::ops::Index;
+
+use crate::table::Table;
+
+/// What sort of thing a [`Function`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, prost::Enumeration)]
+#[repr(i32)]
+pub enum Kind {
+    /// A function, method or closure written in PHP.
+    User = 0,
+    /// A function or method of PHP or one of its extensions.
+    Builtin = 1,
+    /// The top level of a file or of `eval`'d code, named by its path. Also the file below `[compile]`.
+    Script = 2,
+    /// `[compile]`, `[gc]`, `[startup]`, `[shutdown]`, or `[truncated]` where frames were left out.
+    Engine = 3,
+    /// A span that the script named.
+    Span = 4,
+    /// The shape of an SQL statement, below the built-in function that ran it.
+    Query = 5,
+    /// The scheme and host of a URL, below the built-in function that fetched it.
+    Http = 6,
+}
+
+/// A file's size and time of change, which tell whether it is still the file that ran.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, prost::Message)]
+pub struct Stamp {
+    #[prost(uint64, tag = "1")]
+    pub size: u64,
+    /// Nanoseconds since 1970.
+    #[prost(uint64, tag = "2")]
+    pub modified_ns: u64,
+}
+
+impl Stamp {
+    pub fn of(metadata: &std::fs::Metadata) -> Option<Self> {
+        let modified = metadata.modified().ok()?.duration_since(std::time::UNIX_EPOCH).ok()?;
+        Some(Self { size: metadata.len(), modified_ns: modified.as_nanos() as u64 })
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, prost::Message)]
+pub struct SourceFile {
+    /// Need not be UTF-8, nor a real path: PHP names `eval`'d code and stream URLs here too.
+    #[prost(bytes, tag = "1")]
+    pub path: Vec<u8>,
+    /// Absent when there is no such file, or when it changed while the program ran.
+    #[prost(message, optional, tag = "2")]
+    pub stamp: Option<Stamp>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Function {
+    pub kind: Kind,
+    /// Need not be UTF-8 or printable. Two functions in different files may share a name.
+    pub name: Vec<u8>,
+    pub file: Option<FileId>,
+    /// The line of the declaration, or 0.
+    pub line: u32,
+}
+
+impl Function {
+    /// A function that has no source file.
+    pub fn named(kind: Kind, name: impl Into<Vec<u8>>) -> Self {
+        Self { kind, name: name.into(), file: None, line: 0 }
+    }
+}
+
+/// One opline of a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Op {
+    /// Its position in the function, as in PHP's own dump.
+    pub index: u32,
+    pub opcode: OpcodeId,
+}
+
+/// A place in a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Frame {
+    pub function: FunctionId,
+    /// The line that was running, or 0 where the mode does not know it.
+    pub line: u32,
+    /// Set in `opcode` mode, on the innermost PHP frame. Every opline of a function that ran has a frame, even
+    /// those that no stack refers to.
+    pub op: Option<Op>,
+}
+
+/// A stack: its innermost frame, and the stack of that frame's caller.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Node {
+    /// `None` for an outermost frame. A parent's id is always smaller than its child's.
+    pub parent: Option<NodeId>,
+    pub frame: FrameId,
+}
+
+/// The tables of one profile. Rows are only ever added, so ids stay valid.
+#[derive(Clone, Debug, Default)]
+pub struct Stacks {
+    files: Table<SourceFile>,
+    functions: Table<Function>,
+    opcodes: Table<String>,
+    frames: Table<Frame>,
+    nodes: Table<Node>,
+}
+
+macro_rules! tables {
+    ($($id:ident $row:ident $table:ident $intern:ident;)*) => {$(
+        /// Valid only in the [`Stacks`] that issued it.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub struct $id(pub u32);
+
+        impl $id {
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+
+        impl Index<$id> for Stacks {
+            type Output = $row;
+
+            fn index(&self, id: $id) -> &$row {
+                &self.$table.rows()[id.index()]
+            }
+        }
+
+        impl Stacks {
+            /// All rows, in the order of their ids.
+            pub fn $table(&self) -> &[$row] {
+                self.$table.rows()
+            }
+
+            /// The id of this row, which is added unless it is there already.
+            pub fn $intern(&mut self, row: $row) -> $id {
+                $id(self.$table.intern(row))
+            }
+        }
+    )*};
+}
+
+tables! {
+    FileId SourceFile files file;
+    FunctionId Function functions function;
+    OpcodeId String opcodes opcode;
+    FrameId Frame frames frame;
+    NodeId Node nodes node;
+}
+
+impl Stacks {
+    /// The stack in which `parent` has called `function`, which is now at `line`.
+    pub fn call(&mut self, parent: Option<NodeId>, function: FunctionId, line: u32) -> NodeId {
+        let frame = self.frame(Frame { function, line, op: None });
+        self.node(Node { parent, frame })
+    }
+
+    /// The id of this function, if it was interned.
+    pub fn find_function(&self, function: &Function) -> Option<FunctionId> {
+        self.functions.find(function).map(FunctionId)
+    }
+
+    /// Adds a frame even if it is there already, so that a function's oplines get consecutive ids.
+    pub fn push_frame(&mut self, frame: Frame) -> FrameId {
+        FrameId(self.frames.push(frame))
+    }
+
+    /// Adds a node without looking for it, for callers that keep a tree of their own. Readers merge duplicates.
+    pub fn push_node(&mut self, node: Node) -> NodeId {
+        NodeId(self.nodes.push(node))
+    }
+
+    pub fn reserve_nodes(&mut self, more: usize) {
+        self.nodes.reserve(more);
+    }
+
+    pub fn function_of(&self, node: NodeId) -> &Function {
+        &self[self[self[node].frame].function]
+    }
+
+    /// `node`, then its caller, and so on outwards.
+    pub fn ancestry(&self, node: NodeId) -> impl Iterator<Item = NodeId> + '_ {
+        std::iter::successors(Some(node), |&node| self[node].parent)
+    }
+}

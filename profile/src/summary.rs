@@ -1,0 +1,133 @@
+//! What is known about a run as a whole. It can be read without decoding any stack.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, prost::Enumeration)]
+#[repr(i32)]
+pub enum Mode {
+    Sample = 0,
+    Trace = 1,
+    Opcode = 2,
+    Alloc = 3,
+    /// Only the request and the spans that the script marked, as `prof_module.so` records them.
+    Spans = 4,
+}
+
+impl Mode {
+    /// The values of the `mode` setting.
+    pub const SETTINGS: [Self; 4] = [Self::Sample, Self::Trace, Self::Opcode, Self::Alloc];
+
+    pub fn name(self) -> &'static str {
+        ["sample", "trace", "opcode", "alloc", "spans"][self as usize]
+    }
+
+    /// The mode that a setting names, in any letter case.
+    pub fn from_setting(name: &str) -> Option<Self> {
+        Self::SETTINGS.into_iter().find(|mode| mode.name().eq_ignore_ascii_case(name))
+    }
+}
+
+/// How the profiled code ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, prost::Enumeration)]
+#[repr(i32)]
+pub enum Outcome {
+    /// Without a fatal error, so far.
+    Normal = 0,
+    /// With an uncaught exception or another fatal error.
+    Fatal = 1,
+    MemoryLimit = 2,
+    TimeLimit = 3,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, prost::Message)]
+pub struct Label {
+    #[prost(bytes, tag = "1")]
+    pub key: Vec<u8>,
+    #[prost(bytes, tag = "2")]
+    pub value: Vec<u8>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Summary {
+    /// The file's name without `.prof`. Ids sort by starting time.
+    #[prost(string, tag = "1")]
+    pub id: String,
+    /// Shared by the profiles of one `prof run`, one `prof attach`, or a process and its forks.
+    #[prost(string, tag = "2")]
+    pub run: String,
+    #[prost(enumeration = "Mode", tag = "3")]
+    pub mode: i32,
+    /// Whether this is the last chunk that the writer meant to write.
+    #[prost(bool, tag = "4")]
+    pub finished: bool,
+    #[prost(enumeration = "Outcome", tag = "5")]
+    pub outcome: i32,
+    /// Nanoseconds since 1970.
+    #[prost(uint64, tag = "6")]
+    pub started_ns: u64,
+    #[prost(uint64, tag = "7")]
+    pub duration_ns: u64,
+    #[prost(uint64, tag = "8")]
+    pub cpu_ns: u64,
+
+    #[prost(uint32, tag = "9")]
+    pub pid: u32,
+    #[prost(string, tag = "10")]
+    pub host: String,
+    #[prost(string, tag = "11")]
+    pub php_version: String,
+    #[prost(string, tag = "12")]
+    pub sapi: String,
+    #[prost(bytes, tag = "13")]
+    pub script: Vec<u8>,
+    /// The subcommand of a tool such as `artisan`; otherwise empty.
+    #[prost(string, tag = "14")]
+    pub command: String,
+    /// Empty on the command line.
+    #[prost(string, tag = "15")]
+    pub method: String,
+    /// The path with token-like segments masked, and the kept query parameters. Empty on the command line.
+    #[prost(bytes, tag = "16")]
+    pub url: Vec<u8>,
+    /// The HTTP status, or on the command line the exit code. Absent until the request has ended.
+    #[prost(int32, optional, tag = "17")]
+    pub status: Option<i32>,
+    #[prost(message, repeated, tag = "18")]
+    pub labels: Vec<Label>,
+    /// Whole sentences on what distorts this profile or is missing from it.
+    #[prost(string, repeated, tag = "19")]
+    pub warnings: Vec<String>,
+
+    /// The mean time between ticks, once past the faster start.
+    #[prost(uint64, tag = "20")]
+    pub period_ns: u64,
+    /// How many ticks the sampled times rest on.
+    #[prost(uint64, tag = "21")]
+    pub ticks: u64,
+    /// In `trace` mode, the tracer's measured cost per call in picoseconds. The file holds times that include it;
+    /// [`crate::Profile`] subtracts it.
+    #[prost(uint64, tag = "22")]
+    pub call_cost_ps: u64,
+    /// In `alloc` mode, the mean number of bytes between samples; 1 for every allocation.
+    #[prost(uint64, tag = "23")]
+    pub alloc_interval: u64,
+    /// Whether the code that ran had been through opcache's optimizer.
+    #[prost(bool, tag = "24")]
+    pub optimized: bool,
+
+    /// `memory_get_peak_usage()`.
+    #[prost(uint64, tag = "25")]
+    pub peak_memory: u64,
+    /// 0 when there is no limit.
+    #[prost(uint64, tag = "26")]
+    pub memory_limit: u64,
+    #[prost(uint64, tag = "27")]
+    pub gc_runs: u64,
+}
+
+impl Summary {
+    /// Adds a warning, unless it is there already.
+    pub fn warn(&mut self, warning: &str) {
+        if !self.warnings.iter().any(|known| known == warning) {
+            self.warnings.push(warning.to_owned());
+        }
+    }
+}
