@@ -1,0 +1,103 @@
+# `make` leaves prof.so, prof_module.so and prof in $(BUILD). CONTRIBUTING.md describes the other targets.
+PHP_CONFIG ?= php-config
+BUILD ?= build
+CARGO ?= cargo
+CARGO_TARGET_DIR ?= target
+PROF_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/prof
+PHP_VERSIONS ?= 7.4 8.0 8.1 8.2 8.4 8.5 8.4-zts 8.4-debug
+FUZZ_SECONDS ?= 60
+# Passed on to the test runner, the suite runner or the benchmarks: make bench ARGS="--quick trace"
+ARGS ?=
+
+export PHP_CONFIG PROF_CACHE
+export PROF_BUILD := $(abspath $(BUILD))
+# The last two are where scripts/setup may put tools.
+export PATH := $(PATH):$(HOME)/.cargo/bin:$(PROF_CACHE)/tools/bin
+
+# $(call publish,FROM,NAME) copies by rename: writing into a .so that a running PHP has mapped crashes that PHP.
+publish = { cmp -s "$(1)" "$(BUILD)/$(2)" || { cp "$(1)" "$(BUILD)/.$(2).new" && mv "$(BUILD)/.$(2).new" "$(BUILD)/$(2)"; }; }
+# $(call sources,PATTERNS) lists the project's files, committed or not.
+sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
+
+.PHONY: all extension cli demo test test-e2e test-matrix test-php-suite test-valgrind fuzz bench clean
+.PHONY: lint lint-rust lint-python lint-shell lint-php lint-web lint-workflows
+.NOTPARALLEL:
+
+all: extension cli
+
+# Every PHP shares one target directory, so dependencies compile once. The lock keeps a build for
+# another PHP from replacing the libraries before they are copied.
+extension:
+	@command -v "$(PHP_CONFIG)" >/dev/null && command -v "$(CARGO)" >/dev/null || { \
+		echo "Building needs $(PHP_CONFIG) and $(CARGO). On Debian, scripts/setup build installs them." >&2; exit 1; }
+	@mkdir -p "$(BUILD)" "$(CARGO_TARGET_DIR)"
+	@exec 9>"$(CARGO_TARGET_DIR)/extension.lock" && { ! command -v flock >/dev/null || flock 9; } && \
+		$(CARGO) build --locked --profile extension -p prof -p prof-module 9>&- && \
+		$(call publish,$(CARGO_TARGET_DIR)/extension/libprof.so,prof.so) && \
+		$(call publish,$(CARGO_TARGET_DIR)/extension/libprof_module.so,prof_module.so)
+
+cli:
+	@mkdir -p "$(BUILD)"
+	@$(CARGO) build --locked --release -p prof-cli
+	@$(call publish,$(CARGO_TARGET_DIR)/release/prof,prof)
+
+setup-%:
+	@scripts/setup $*
+
+demo: setup-demo all
+	XDEBUG_MODE=off "$(BUILD)/prof" run -o demo.svg -- "$$($(PHP_CONFIG) --php-binary)" -d pcov.enabled=0 bench/workloads/parser.php
+	@echo "Open demo.svg in a browser."
+
+test: setup-test all
+	$(CARGO) test --locked --workspace --no-fail-fast $(ARGS)
+
+test-e2e: all
+	$(CARGO) test --locked --no-fail-fast -p prof-tests $(ARGS)
+
+test-matrix: setup-test
+	@failed=; for version in $(PHP_VERSIONS); do \
+		echo "== PHP $$version"; \
+		config=$$(scripts/get-php $$version) && \
+			$(MAKE) --no-print-directory test-e2e PHP_CONFIG="$$config" BUILD="$(BUILD)/$$version" || failed="$$failed $$version"; \
+	done; \
+	[ -z "$$failed" ] || { echo "Failed on PHP$$failed" >&2; exit 1; }
+
+test-php-suite: setup-suite extension
+	python3 -m bench.php_suite $(ARGS)
+
+test-valgrind: setup-test setup-valgrind all
+	scripts/test-valgrind $(ARGS)
+
+fuzz: setup-fuzz
+	scripts/fuzz $(FUZZ_SECONDS)
+
+bench: setup-bench all
+	python3 -m bench $(ARGS)
+
+lint: setup-lint lint-rust lint-python lint-shell lint-php lint-web lint-workflows
+
+lint-rust:
+	$(CARGO) fmt --all --check
+	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
+
+lint-python:
+	ruff check .
+	ruff format --check .
+	mypy
+
+lint-shell:
+	shellcheck $(shell grep -lE '^.!.*[/ ](ba)?sh$$' $(call sources,))
+
+lint-php:
+	phpcs -q $(call sources,'*.php')
+
+lint-web:
+	cd tools/web && npm ci --no-audit --no-fund && npm run lint
+
+lint-workflows:
+	actionlint
+
+clean:
+	rm -rf "$(BUILD)" "$(CARGO_TARGET_DIR)" demo.svg
+
+-include packaging/packaging.mk
