@@ -25,3 +25,6 @@ as_root() {
         sudo "$@"
     fi
 }
+
+# What applications need of the extensions that Debian builds as shared objects, in loading order.
+mapfile -t php_extensions <"$(dirname "${BASH_SOURCE[0]}")/php-extensions.txt"
