@@ -1,0 +1,149 @@
+// Ties the state in the URL to the profile, and tells the parts of the page when it changes.
+
+import { Costs } from "./costs.js";
+import { whenChanged } from "./dom.js";
+import { Owners, themeColours } from "./owners.js";
+import { fragmentOf, parseState } from "./state.js";
+
+/** @import { Profile, Timeline } from "./data.js" */
+/** @import { Metric } from "./format.js" */
+/** @import { State } from "./state.js" */
+/** @typedef {{element: HTMLElement, render: () => void}} Widget */
+
+/** Browsers refuse to change the URL more than a few times a second for long. */
+const URL_DELAY_MS = 150;
+
+export class App {
+  state = parseState(location.hash);
+  /** @type {Record<string, string>} */
+  colours = {};
+  /** Which functions the search finds. @type {Uint8Array | undefined} */
+  matches;
+  /** @type {Timeline | undefined} */
+  timeline;
+  onChange = () => {};
+  /** @type {Map<Metric, Costs>} */
+  #costs = new Map();
+  #gates = { range: whenChanged(), search: whenChanged(), theme: whenChanged() };
+  #dark = matchMedia("(prefers-color-scheme: dark)");
+  #urlTimer = 0;
+  #ids;
+
+  /** @param {Profile} profile */
+  constructor(profile) {
+    this.profile = profile;
+    this.#ids = new Map(profile.functions.map(({ name }, fn) => [name, fn]));
+    /** In the chosen metric and range. */
+    this.costs = this.costsIn(profile.metric);
+    this.owners = new Owners(this.costs);
+    this.#dark.addEventListener("change", () => this.refresh());
+    addEventListener("popstate", () => {
+      clearTimeout(this.#urlTimer);
+      this.state = parseState(location.hash);
+      this.refresh();
+    });
+  }
+
+  /** A step that the browser's back button undoes. @param {Partial<State>} change */
+  go(change) {
+    this.#saveUrl();
+    const before = fragmentOf(this.state);
+    this.state = { ...this.state, ...change };
+    if (fragmentOf(this.state) !== before) history.pushState(null, "", fragmentOf(this.state));
+    this.refresh();
+  }
+
+  /** A small change, such as a typed letter, that is not worth a step of its own. @param {Partial<State>} change */
+  adjust(change) {
+    this.state = { ...this.state, ...change };
+    clearTimeout(this.#urlTimer);
+    this.#urlTimer = window.setTimeout(() => this.#saveUrl(), URL_DELAY_MS);
+    this.refresh();
+  }
+
+  #saveUrl() {
+    clearTimeout(this.#urlTimer);
+    if (fragmentOf(this.state) !== (location.hash || "#")) history.replaceState(null, "", fragmentOf(this.state));
+  }
+
+  refresh() {
+    const { profile, state } = this;
+    this.timeline = profile.timelines[Number(state.run)] ?? profile.timelines[0];
+    const range = this.range;
+    this.#gates.range([range?.timeline, range?.from, range?.to], () => {
+      if (range || this.costs.range) this.#costs.clear();
+    });
+    this.costs = this.costsIn(this.metric);
+    this.#gates.search([state.search], () => (this.matches = this.#search(state.search)));
+    this.#gates.theme([state.theme, this.#dark.matches], () => {
+      document.documentElement.dataset.theme = state.theme;
+      this.colours = themeColours();
+    });
+    this.onChange();
+  }
+
+  /** @param {string} typed */
+  #search(typed) {
+    const words = typed.toLowerCase().split(/\s+/).filter(Boolean);
+    if (words.length === 0) return undefined;
+    return Uint8Array.from(this.profile.functions, ({ name, path }) => {
+      const [inName, inPath] = [name.toLowerCase(), path?.toLowerCase() ?? ""];
+      return Number(words.every((word) => inName.includes(word) || (/[/.]/.test(word) && inPath.includes(word))));
+    });
+  }
+
+  get range() {
+    const [from, to] = this.state.range.split("-").map(Number);
+    const { timeline } = this;
+    return timeline && from < Math.min(to, timeline.duration) ? { timeline, from, to } : undefined;
+  }
+
+  /** Whether the page can show this metric now: a timeline knows only times. @param {Metric} metric */
+  offers(metric) {
+    return metric in this.profile.values && (!this.range || metric === "wall" || metric === "cpu");
+  }
+
+  /** @returns {Metric} */
+  get metric() {
+    const wishes = /** @type {Metric[]} */ ([this.state.metric, this.profile.metric]);
+    return wishes.find((wish) => Object.hasOwn(this.profile.values, wish) && this.offers(wish)) ?? "wall";
+  }
+
+  /** @param {Metric} metric */
+  costsIn(metric) {
+    const costs = this.#costs.get(metric) ?? new Costs(this.profile, metric, this.range);
+    this.#costs.set(metric, costs);
+    return costs;
+  }
+
+  /** The costs in another metric, if there are any. @param {Metric} metric */
+  also(metric) {
+    return this.offers(metric) ? this.costsIn(metric) : undefined;
+  }
+
+  /** -1 if there is no such function. @param {string} name */
+  idOf(name) {
+    return this.#ids.get(name) ?? -1;
+  }
+
+  /** @param {number} fn */
+  nameOf(fn) {
+    return this.profile.functions[fn]?.name ?? "";
+  }
+
+  /** Selects a range of the timeline, moved inside it if need be. @param {number} from @param {number} to */
+  rangeChange(from, to) {
+    const duration = this.timeline?.duration ?? 0;
+    const length = Math.ceil(Math.max(to - from, 1000));
+    const start = Math.round(Math.max(0, Math.min(from, duration - length)));
+    return { range: length >= duration ? "" : `${start}-${start + length}` };
+  }
+
+  /** Why there is nothing to show, if that is so. */
+  get whyEmpty() {
+    if (this.costs.sum > 0) return undefined;
+    if (this.range) return "Nothing was sampled in this range. Select a wider one.";
+    const why = this.profile.metrics.find(({ name }) => name === this.metric)?.whyEmpty;
+    return `Nothing to show: ${why ?? "the profile has no stacks"}.`;
+  }
+}

@@ -1,0 +1,101 @@
+// What each stack and each function costs, in one metric, over the whole profile or a range of one run's timeline.
+
+import { METRICS, formatShare } from "./format.js";
+
+/** @import { Profile, Timeline } from "./data.js" */
+/** @import { Metric } from "./format.js" */
+/** @typedef {{timeline: Timeline, from: number, to: number}} Range */
+/** @typedef {{key: number, self: number, total: number}} Group */
+
+export class Costs {
+  /** @param {Profile} profile @param {Metric} metric @param {Range} [range] only with wall and CPU time */
+  constructor(profile, metric, range) {
+    this.profile = profile;
+    this.metric = metric;
+    this.range = range;
+    this.format = METRICS[metric].format;
+    /** Of each node alone. */
+    this.self = range ? sampled(profile, metric, range) : (profile.values[metric] ?? new Float64Array(profile.size));
+    /** Of each node with everything below it. */
+    this.total = this.self.slice();
+    for (let node = profile.size - 1; node > 0; node--) this.total[profile.parent[node]] += this.total[node];
+    this.sum = this.total[0];
+    this.functions = this.tally(profile.functions.length, profile.fn);
+  }
+
+  /** @param {number} value */
+  share(value) {
+    return formatShare(value, this.sum);
+  }
+
+  /**
+   * Sums the nodes by their keys, which are below `count`; a negative key leaves a node out. A stack that passes
+   * through a key several times counts once in its total.
+   * @param {number} count @param {Int32Array} keys
+   */
+  tally(count, keys) {
+    const { size, end } = this.profile;
+    const [self, total, coveredUntil] = [new Float64Array(count), new Float64Array(count), new Int32Array(count)];
+    for (let node = 1; node < size; node++) {
+      const key = keys[node];
+      if (key < 0) continue;
+      self[key] += this.self[node];
+      if (node < coveredUntil[key]) continue;
+      total[key] += this.total[node];
+      coveredUntil[key] = end[node];
+    }
+    return { self, total };
+  }
+
+  /**
+   * The same for a few nodes, given in rising order.
+   * @param {number[]} nodes @param {(node: number) => number} keyOf @returns {Group[]} the greatest total first
+   */
+  group(nodes, keyOf) {
+    /** @type {Map<number, Group & {coveredUntil: number}>} */
+    const groups = new Map();
+    for (const node of nodes) {
+      const key = keyOf(node);
+      let group = groups.get(key);
+      if (!group) groups.set(key, (group = { key, self: 0, total: 0, coveredUntil: 0 }));
+      group.self += this.self[node];
+      if (node < group.coveredUntil) continue;
+      group.total += this.total[node];
+      group.coveredUntil = this.profile.end[node];
+    }
+    return [...groups.values()].sort((a, b) => b.total - a.total);
+  }
+
+  /** The cost of the stacks that pass through any of these functions. @param {Uint8Array} marked by function */
+  through(marked) {
+    const { size, end, fn } = this.profile;
+    let sum = 0;
+    for (let node = 1; node < size; ) {
+      if (marked[fn[node]]) sum += this.total[node];
+      node = marked[fn[node]] ? end[node] : node + 1;
+    }
+    return sum;
+  }
+}
+
+/** @param {Profile} profile @param {Metric} metric @param {Range} range */
+function sampled(profile, metric, { timeline, from, to }) {
+  const values = new Float64Array(profile.size);
+  for (const [time, node, wall, cpu] of timeline.samples) {
+    const overlap = Math.min(time, to) - Math.max(time - wall, from);
+    if (overlap > 0) values[node] += metric === "cpu" ? (cpu * overlap) / wall : overlap;
+  }
+  return values;
+}
+
+/** The positions of the greatest positive values, greatest first. @param {Float64Array} values @param {number} count */
+export function greatest(values, count) {
+  /** @type {number[]} */
+  const best = [];
+  values.forEach((value, index) => {
+    if (value <= 0 || (best.length === count && value <= values[best[count - 1]])) return;
+    best.splice(best.findLastIndex((known) => values[known] >= value) + 1, 0, index);
+    best.length = Math.min(best.length, count);
+  });
+  return best;
+}

@@ -1,0 +1,99 @@
+// The pane for one function: its figures, callers, callees and lines.
+
+import { button, fill, h, whenChanged } from "./dom.js";
+import { formatCount } from "./format.js";
+import { swatch } from "./owners.js";
+import { calleesOf, callersOf, nodesOf } from "./relations.js";
+import { linesPanel } from "./source.js";
+import { dataTable, functionLink, notice, numberCell, place, shareCell, wideCell } from "./widgets.js";
+
+/** @import { App, Widget } from "./app.js" */
+/** @import { Costs, Group } from "./costs.js" */
+
+const MAX_RELATIVES = 50;
+
+/**
+ * @param {App} app @param {string} title @param {(costs: Costs) => Group[]} find @param {number} whole
+ * @param {(fn: number) => number} lineOf
+ */
+function relatives(app, title, find, whole, lineOf = () => 0) {
+  const { costs } = app;
+  const counts = costs.metric !== "calls" && app.also("calls");
+  const calls = counts && new Map(find(counts).map(({ key, self }) => [key, self]));
+  const groups = find(costs).filter(({ key, total }) => key >= 0 && (total > 0 || (calls && calls.get(key))));
+  const rows = groups.slice(0, MAX_RELATIVES).map(({ key, total }) => [
+    wideCell(functionLink(app, key), lineOf(key) > 0 && place(app.profile.functions[key], lineOf(key))),
+    calls && numberCell(formatCount(calls.get(key) ?? 0)),
+    numberCell(costs.format(total)),
+    shareCell(total, whole),
+  ]);
+  const left = groups.length - rows.length;
+  const remark = rows.length === 0 ? notice("None") : left > 0 && notice(`and ${formatCount(left)} more`);
+  return h("section", { "aria-label": title }, dataTable([title, calls && "Calls", "Total", "Share"], rows), remark);
+}
+
+/** For each caller, the line from which most of the cost was called. @param {Costs} costs @param {number[]} nodes */
+function callingLines(costs, nodes) {
+  const { fn, line, parent, functions } = costs.profile;
+  const count = functions.length;
+  const inLines = nodes.filter((node) => line[parent[node]] > 0);
+  const sites = costs.group(inLines, (node) => line[parent[node]] * count + fn[parent[node]]);
+  return new Map(sites.reverse().map(({ key }) => [key % count, Math.floor(key / count)]));
+}
+
+/** @param {App} app @param {number} id */
+function heading(app, id) {
+  const { costs, owners } = app;
+  const fn = app.profile.functions[id];
+  /** @type {(label: string, value: number) => HTMLElement} */
+  const figure = (label, value) => h("span", {}, `${label} `, h("b", {}, costs.format(value)), ` ${costs.share(value)}`);
+  const calls = costs.metric !== "calls" && app.also("calls")?.functions.self[id];
+  /** @type {(label: string, inverted: string) => HTMLElement} */
+  const graph = (label, inverted) => button({ class: "link" }, () => app.go({ view: "flame", focus: fn.name, inverted, zoom: "" }), label);
+  return h(
+    "header",
+    {},
+    h("h2", {}, swatch(owners.colourOf(id)), fn.name),
+    button({ class: "close", "aria-label": "Close the details", title: "Close (Esc)" }, () => app.go({ fn: "" }), "×"),
+    h(
+      "p",
+      {},
+      figure("Self", costs.functions.self[id]),
+      figure("Total", costs.functions.total[id]),
+      calls ? h("span", {}, "Calls ", h("b", {}, formatCount(calls))) : undefined,
+      h("span", {}, owners.nameOf(id)),
+      fn.path !== null && h("span", { class: "path" }, fn.line > 0 ? `${fn.path}:${fn.line}` : fn.path),
+      graph("Graph of callers", "1"),
+      graph("Graph of callees", ""),
+    ),
+  );
+}
+
+/** @param {App} app @returns {Widget} */
+export function detailsPane(app) {
+  const element = h("aside", { class: "details", "aria-label": "Function details", tabindex: -1 });
+  const gate = whenChanged();
+
+  /** @param {number} id */
+  function rebuild(id) {
+    const { costs, profile } = app;
+    const hadFocus = element.contains(document.activeElement);
+    element.hidden = id < 0;
+    if (id < 0) return fill(element);
+    const nodes = nodesOf(profile, id);
+    const [fn, total, lines] = [profile.functions[id], costs.functions.total[id], callingLines(costs, nodes)];
+    const callers = relatives(app, "Called by", (of) => callersOf(of, nodes), total, (caller) => lines.get(caller) ?? 0);
+    const callees = relatives(app, "Calls to", (of) => calleesOf(of, nodes), total);
+    const source = fn.path !== null && h("section", { "aria-label": "Lines", tabindex: 0 }, linesPanel(costs, fn, nodes));
+    fill(element, heading(app, id), h("div", { class: "columns" }, h("div", {}, callers, callees), source));
+    const hottest = element.querySelector(".hottest");
+    if (source && hottest instanceof HTMLElement) source.scrollTop = hottest.offsetTop - source.clientHeight / 2;
+    if (hadFocus) element.focus();
+  }
+
+  function render() {
+    const id = app.idOf(app.state.fn);
+    gate([id, app.costs], () => rebuild(id));
+  }
+  return { element, render };
+}

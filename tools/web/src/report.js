@@ -1,0 +1,46 @@
+// Starts the page of `prof report`.
+
+import { App } from "./app.js";
+import { controls } from "./controls.js";
+import { loadProfile } from "./data.js";
+import { detailsPane } from "./details.js";
+import { fill, h } from "./dom.js";
+import { functionsView } from "./functions.js";
+import { flameView, timelineView } from "./graphs.js";
+import { strip } from "./strip.js";
+import { summaryView } from "./summary.js";
+import { notice } from "./widgets.js";
+
+/** @import { Widget } from "./app.js" */
+
+/** @param {App} app */
+function start(app) {
+  /** @type {Record<string, Widget>} */
+  const views = { summary: summaryView(app), flame: flameView(app), timeline: timelineView(app), functions: functionsView(app) };
+  const main = h("main", {}, Object.values(views).map(({ element }) => element));
+  const focusView = () => {
+    const first = views[app.state.view].element.querySelector(".boxes, tbody button");
+    if (first instanceof HTMLElement) first.focus({ preventScroll: true });
+  };
+  const [top, timeline, details] = [controls(app, focusView), strip(app), detailsPane(app)];
+  document.title = `${app.profile.title} · prof`;
+  fill(document.body, top.element, timeline.element, main, details.element);
+
+  let shown = app.state.view;
+  app.onChange = () => {
+    const { view } = app.state;
+    for (const [name, { element }] of Object.entries(views)) element.hidden = name !== view;
+    for (const widget of [top, timeline, details, views[view]]) widget.render();
+    const isTyping = document.activeElement instanceof HTMLInputElement;
+    if ((view !== shown && !isTyping) || document.activeElement === document.body) focusView();
+    shown = view;
+  };
+  app.refresh();
+}
+
+try {
+  start(new App(await loadProfile()));
+} catch (error) {
+  fill(document.body, notice(`This report cannot be shown (${error}). It may be damaged, or this browser too old.`));
+  throw error;
+}
