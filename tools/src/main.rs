@@ -1,1 +1,55 @@
-fn main() {}
+//! The `prof` command.
+
+#![allow(dead_code, unused_imports, unused_macros)]
+
+#[macro_use]
+mod output;
+
+mod commands;
+mod flame;
+mod pattern;
+mod select;
+mod text;
+mod view;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// For anything that kept a command from doing its job. 1 is left for a verdict, such as a broken budget.
+const TROUBLE: u8 = 2;
+
+/// Profile PHP, and read, draw and compare the profiles
+#[derive(Parser)]
+#[command(name = "prof", version, max_term_width = 110, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  prof run -- php app.php          Profile a script, summarise it and draw it
+  prof top                         The hottest functions of the newest run
+  prof report --url /checkout      Merge the requests for one URL into an HTML report
+  prof diff before/ after/         What got slower
+  prof help top                    A command's options and examples";
+
+fn main() -> ExitCode {
+    match Cli::parse().command.run() {
+        Ok(code) => code,
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            output::message("error", output::BAD, format_args!("{error:#}"));
+            ExitCode::from(TROUBLE)
+        }
+    }
+}
+
+/// Whether the reader of our output has seen enough, as in `prof top | head`.
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.is::<output::ClosedPipe>()
+        || error.chain().count() == 1
+            && error.downcast_ref::<io::Error>().is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+}

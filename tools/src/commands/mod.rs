@@ -1,0 +1,31 @@
+//! One module per command. Each has `Args`, whose doc comment is the command's help, and `run`.
+
+use std::process::ExitCode;
+
+pub mod completions;
+pub mod flamegraph;
+pub mod top;
+
+macro_rules! commands {
+    ($($variant:ident $module:ident,)*) => {
+        #[derive(clap::Subcommand)]
+        pub enum Command {
+            $($variant(Box<$module::Args>),)*
+        }
+
+        impl Command {
+            pub fn run(self) -> anyhow::Result<ExitCode> {
+                match self {
+                    $(Self::$variant(args) => $module::run(*args),)*
+                }
+            }
+        }
+    };
+}
+
+// In the order of `prof --help`.
+commands! {
+    Top top,
+    Flamegraph flamegraph,
+    Completions completions,
+}

@@ -1,0 +1,181 @@
+//! From what the user typed to profiles: which files, and their sum.
+
+mod criteria;
+mod dirs;
+mod load;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use prof_profile::{State, Summary, dir, read};
+
+pub use criteria::Criteria;
+pub use dirs::{Dirs, SYSTEM_DIR};
+pub use load::{MAX_TIMELINES, Source, each_recording, merge};
+
+use crate::view::{Shape, View};
+use crate::{output, text};
+
+/// The arguments of a command that shows one merged, filtered profile.
+#[derive(clap::Args, Clone, Default)]
+pub struct Input {
+    /// A file, a directory, an id or - for stdin. Several are merged [default: the newest run]
+    #[arg(value_name = "PROFILE")]
+    pub profiles: Vec<PathBuf>,
+    #[command(flatten)]
+    pub scope: Scope,
+    #[command(flatten)]
+    pub shape: Shape,
+}
+
+impl Input {
+    pub fn load(&self) -> Result<View> {
+        View::new(merge(&self.scope.sources(&self.profiles)?)?, &self.shape)
+    }
+}
+
+/// Where to look for profiles, and which of them to take.
+#[derive(clap::Args, Clone, Default)]
+pub struct Scope {
+    #[command(flatten)]
+    pub dirs: Dirs,
+    #[command(flatten)]
+    pub criteria: Criteria,
+}
+
+/// A profile of which only the summary has been read.
+#[derive(Clone)]
+pub struct Entry {
+    pub source: Source,
+    pub summary: Summary,
+    pub state: State,
+}
+
+impl Scope {
+    /// The profiles to merge: those named, or else all that meet the criteria, or else the newest run. Never empty.
+    pub fn sources(&self, names: &[PathBuf]) -> Result<Vec<Source>> {
+        let sources = if !self.criteria.is_empty() {
+            let entries = self.entries(names)?;
+            if entries.is_empty() {
+                bail!("no profile matches {}. `prof list` shows what there is.", self.criteria);
+            }
+            announce("", &entries);
+            entries.into_iter().map(|entry| entry.source).collect()
+        } else if names.is_empty() {
+            let entries = newest_run(self.dirs.files()?)?;
+            if entries.is_empty() {
+                bail!("{}", self.dirs.nothing_found());
+            }
+            announce("the newest run: ", &entries);
+            entries.into_iter().map(|entry| entry.source).collect()
+        } else {
+            self.resolve(names)?
+        };
+        Ok(sources)
+    }
+
+    /// The summaries of the named profiles, or else of all, that meet the criteria; oldest first.
+    pub fn entries(&self, names: &[PathBuf]) -> Result<Vec<Entry>> {
+        let mut sources = if names.is_empty() { self.dirs.files()? } else { self.resolve(names)? };
+        if let Some(since) = self.criteria.since {
+            let first_id = dir::new_id(since, 0);
+            sources.retain(|source| source.id().is_none_or(|id| *id >= *first_id));
+        }
+        let mut entries = Vec::new();
+        for source in output::progress("Selecting", sources.len()).wrap_iter(sources.iter()) {
+            entries.extend(source.entry()?.filter(|entry| self.criteria.accepts(&entry.summary)));
+        }
+        if let Some(slowest) = self.criteria.slowest {
+            entries.sort_by_key(|entry| std::cmp::Reverse(entry.summary.duration_ns));
+            entries.truncate(slowest.get());
+        }
+        entries.sort_by_key(|entry| entry.summary.started_ns);
+        Ok(entries)
+    }
+
+    /// Each file once, however many names lead to it.
+    fn resolve(&self, names: &[PathBuf]) -> Result<Vec<Source>> {
+        let mut seen = rustc_hash::FxHashSet::default();
+        let mut sources = Vec::new();
+        for name in names {
+            let found = self.resolve_one(name)?;
+            let real = |source: &Source| source.path.canonicalize().unwrap_or_else(|_| source.path.clone());
+            sources.extend(found.into_iter().filter(|source| names.len() == 1 || seen.insert(real(source))));
+        }
+        Ok(sources)
+    }
+
+    fn resolve_one(&self, name: &Path) -> Result<Vec<Source>> {
+        if name.is_dir() {
+            let files = dirs::files_in(name)?;
+            if files.is_empty() {
+                bail!("there is no *.{} file in {}", dir::EXTENSION, text::path(name));
+            }
+            return Ok(files);
+        }
+        let is_bare_word = name.components().count() == 1;
+        if name == Path::new("-") || !is_bare_word || name.exists() {
+            return Ok(vec![Source::named(name)?]);
+        }
+        // An id, or the start or the end of one.
+        let typed = name.to_string_lossy().to_lowercase();
+        let typed = typed.trim().trim_end_matches(".prof");
+        let mut files = self.dirs.files()?;
+        files.retain(|source| source.id().is_some_and(|id| id.starts_with(typed) || id.ends_with(typed)));
+        match &files[..] {
+            [only] => Ok(vec![Source::named(&only.path)?]),
+            [] => bail!("{} is neither a file nor the id of a profile. `prof list` shows the ids.", text::path(name)),
+            _ => bail!("{} fits the ids of {} profiles. Give more of the id.", text::path(name), files.len()),
+        }
+    }
+}
+
+/// The profile that started last, and the others of its run; oldest first.
+fn newest_run(sources: Vec<Source>) -> Result<Vec<Entry>> {
+    // A file that still has its id for a name tells when it started without being opened.
+    let (mut dated, renamed): (Vec<_>, Vec<_>) = sources.into_iter().partition(|source| source.id().is_some());
+    dated.sort_by(|a, b| a.id().cmp(&b.id()));
+    let mut entries = Vec::new();
+    while entries.is_empty()
+        && let Some(source) = dated.pop()
+    {
+        entries.extend(source.entry()?);
+    }
+    for source in renamed {
+        entries.extend(source.entry()?);
+    }
+    let Some(newest) = entries.iter().max_by_key(|entry| entry.summary.started_ns).cloned() else { return Ok(entries) };
+    let run = &newest.summary.run;
+    if run.is_empty() {
+        return Ok(vec![newest]);
+    }
+    // No profile is older than its run, whose name is usually an id too.
+    let run_began = load::time_in_id(run);
+    for source in dated.iter().filter(|source| source.id() >= run_began) {
+        entries.extend(source.entry()?);
+    }
+    entries.retain(|entry| entry.summary.run == *run);
+    entries.sort_by(|a, b| (a.summary.started_ns, &a.summary.id).cmp(&(b.summary.started_ns, &b.summary.id)));
+    // A renamed copy may lie beside its original.
+    entries.dedup_by(|a, b| a.summary.id == b.summary.id);
+    Ok(entries)
+}
+
+fn announce(lead: &str, entries: &[Entry]) {
+    let Some(Entry { source, summary, .. }) = entries.first() else { return };
+    let age = text::age(summary.started_ns);
+    match entries.len() {
+        1 => note!("using {lead}{source} ({}, {age})", text::request(summary)),
+        n => note!("using {lead}{}, the first of them {source} ({age})", text::plural(n, "profile")),
+    }
+}
+
+impl Source {
+    fn entry(&self) -> Result<Option<Entry>> {
+        let read = match &self.piped {
+            Some(bytes) => read::from_bytes(bytes).map(|recording| (recording.summary, recording.state)),
+            None => read::summary(&self.path),
+        };
+        Ok(self.judge(read)?.map(|(summary, state)| Entry { source: self.clone(), summary, state }))
+    }
+}

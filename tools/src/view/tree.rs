@@ -1,0 +1,144 @@
+//! The tree of stacks with lines merged, and ways through any tree whose parents come before their children.
+
+use prof_profile::{FrameId, FunctionId, NodeId};
+use rustc_hash::FxHashMap;
+
+use super::{View, add};
+
+/// What hangs below a function for the cost that is its own.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Detail {
+    #[default]
+    Functions,
+    Lines,
+    Opcodes,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Label {
+    Function(FunctionId),
+    Line(FunctionId, u32),
+    /// A frame that has an `op`.
+    Opcode(FrameId),
+}
+
+/// Each sequence of functions once. A parent comes before its children.
+#[derive(Default)]
+pub struct CallTree {
+    pub parents: Vec<Option<u32>>,
+    pub labels: Vec<Label>,
+    /// For each node of the view, the node here that has its values.
+    pub of_node: Vec<u32>,
+}
+
+impl CallTree {
+    /// Carries over one value per node of the view.
+    pub fn gather(&self, values: &[u64]) -> Vec<u64> {
+        let mut own = vec![0; self.labels.len()];
+        self.of_node.iter().zip(values).for_each(|(&node, &value)| add(&mut own[node as usize], value));
+        own
+    }
+
+    pub fn walk(&self) -> Vec<Visit> {
+        preorder(self.parents.len(), |node| self.parents[node])
+    }
+}
+
+impl View {
+    pub fn call_tree(&self, detail: Detail) -> CallTree {
+        let mut tree = CallTree::default();
+        let mut known = FxHashMap::default();
+        let mut intern = |parent: Option<u32>, label: Label| {
+            *known.entry((parent, label)).or_insert_with(|| {
+                tree.parents.push(parent);
+                tree.labels.push(label);
+                tree.labels.len() as u32 - 1
+            })
+        };
+        let mut calls: Vec<u32> = Vec::with_capacity(self.stacks.nodes().len());
+        for node in self.stacks.nodes() {
+            let frame = self.stacks[node.frame];
+            let call = intern(node.parent.map(|parent| calls[parent.index()]), Label::Function(frame.function));
+            calls.push(call);
+            tree.of_node.push(match detail {
+                Detail::Opcodes if frame.op.is_some() => intern(Some(call), Label::Opcode(node.frame)),
+                Detail::Lines if frame.line != 0 => intern(Some(call), Label::Line(frame.function, frame.line)),
+                _ => call,
+            });
+        }
+        tree
+    }
+
+    pub fn function_of(&self, label: Label) -> FunctionId {
+        match label {
+            Label::Function(function) | Label::Line(function, _) => function,
+            Label::Opcode(frame) => self.stacks[frame].function,
+        }
+    }
+
+    /// `App\Repo::find`, `Repo.php:41`, or `0007 CONCAT (Repo.php:41)`.
+    pub fn label(&self, label: Label) -> String {
+        match label {
+            Label::Function(function) => self.name(function).to_owned(),
+            Label::Line(function, line) => {
+                let path = self.path(function).unwrap_or_default();
+                format!("{}:{line}", path.rsplit('/').next().unwrap_or_default())
+            }
+            Label::Opcode(id) => {
+                let frame = self.stacks[id];
+                format!("{} ({})", self.opline(id), self.label(Label::Line(frame.function, frame.line)))
+            }
+        }
+    }
+
+    /// `0007 CONCAT`, as in PHP's own dump.
+    pub fn opline(&self, frame: FrameId) -> String {
+        let Some(op) = self.stacks[frame].op else { return String::new() };
+        format!("{:04} {}", op.index, crate::text::safe(self.stacks[op.opcode].trim_start_matches("ZEND_")))
+    }
+
+    /// For each node, its value plus those of all below it.
+    pub fn inclusive(&self, values: &[u64]) -> Vec<u64> {
+        subtree_sums(values, |node| self.parent_of(node))
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Visit {
+    pub node: u32,
+    /// 0 for a root.
+    pub depth: u32,
+}
+
+impl Visit {
+    pub fn id(self) -> NodeId {
+        NodeId(self.node)
+    }
+}
+
+pub fn subtree_sums(own: &[u64], parent_of: impl Fn(usize) -> Option<u32>) -> Vec<u64> {
+    let mut sums = own.to_vec();
+    for node in (0..sums.len()).rev() {
+        if let Some(parent) = parent_of(node) {
+            let below = sums[node];
+            add(&mut sums[parent as usize], below);
+        }
+    }
+    sums
+}
+
+/// Depth first, each node before its children. It does not recurse, so any depth will do.
+pub fn preorder(len: usize, parent_of: impl Fn(usize) -> Option<u32>) -> Vec<Visit> {
+    let sizes = subtree_sums(&vec![1; len], &parent_of);
+    let mut visits = vec![Visit::default(); len];
+    // For each node, and last for the roots: the position of its next child, and that child's depth.
+    let mut next = vec![(0u32, 0u32); len + 1];
+    for node in 0..len {
+        let slot = &mut next[parent_of(node).map_or(len, |parent| parent as usize)];
+        let (position, depth) = *slot;
+        slot.0 += sizes[node] as u32;
+        visits[position as usize] = Visit { node: node as u32, depth };
+        next[node] = (position + 1, depth + 1);
+    }
+    visits
+}
