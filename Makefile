@@ -36,6 +36,10 @@ extension:
 		$(call publish,$(CARGO_TARGET_DIR)/extension/libprof.so,prof.so) && \
 		$(call publish,$(CARGO_TARGET_DIR)/extension/libprof_module.so,prof_module.so)
 
+# For a PHP of the matrix: make build/8.5/prof.so
+$(BUILD)/%/prof.so: Cargo.lock $(wildcard build.rs wrapper.h) $(shell find $(wildcard src profile/src examples) -type f)
+	@config=$$(scripts/get-php $*) && $(MAKE) --no-print-directory extension PHP_CONFIG="$$config" BUILD="$(@D)" && touch "$@"
+
 cli:
 	@mkdir -p "$(BUILD)"
 	@$(CARGO) build --locked --release -p prof-cli
@@ -62,13 +66,13 @@ test-matrix: setup-test
 	done; \
 	[ -z "$$failed" ] || { echo "Failed on PHP$$failed" >&2; exit 1; }
 
-test-php-suite: setup-suite extension
+test-php-suite: setup-suite all
 	python3 -m bench.php_suite $(ARGS)
 
 test-valgrind: setup-test setup-valgrind all
 	scripts/test-valgrind $(ARGS)
 
-fuzz: setup-fuzz
+fuzz: setup-fuzz extension
 	scripts/fuzz $(FUZZ_SECONDS)
 
 bench: setup-bench all

@@ -1,6 +1,7 @@
 <?xml version="1.0"?>
 <ruleset name="prof">
     <description>Mistakes only. Layout is free, because tests and benchmarks depend on what shares a line.</description>
+    <exclude-pattern>*.blade.php</exclude-pattern>
     <rule ref="Generic.PHP.Syntax"/>
     <rule ref="Generic.PHP.DeprecatedFunctions"/>
     <rule ref="Generic.PHP.DisallowShortOpenTag"/>

@@ -1,0 +1,1 @@
+"""Measures prof beside its peers. docs/benchmarks.md describes the method."""

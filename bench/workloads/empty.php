@@ -1,0 +1,2 @@
+<?php
+// Does nothing, which leaves only what a profiler costs per run.
