@@ -14,7 +14,7 @@ from bench.php import Php
 from bench.shell import ROOT, Failure
 from bench.table import MISSED, join, replace_block
 
-SECTIONS = ["accuracy", "versions"]
+SECTIONS = ["accuracy", "versions", "sample", "trace", "opcode", "alloc", "api", "wordpress"]
 PAGE = ROOT / "docs/benchmarks.md"
 
 

@@ -14,6 +14,8 @@ from bench.shell import BENCH, PROF, Failure, Result, run
 from bench.timing import BARE, Estimate, Rounds, Timed, alternate
 
 QUICK_SHARE = 0.2
+# The workloads that are real libraries. Every mode is timed on the first two.
+LIBRARIES = ("parser", "twig", "markdown", "yaml")
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,11 @@ class Lab:
 
     def compare(self, setups: Iterable[Setup], job: Job, seconds: float) -> Rounds:
         return alternate(self.timed(setups, job), self.share(seconds))
+
+    def once(self, setup: Setup, job: Job) -> float:
+        """Its run time over bare PHP's in a single pair, for a peer so slow that noise does not matter."""
+        bare, slow = (time() for time in self.timed([setup], job).values())
+        return slow / bare
 
     def prof(self, *arguments: str | Path) -> Result:
         return run(PROF, *arguments)

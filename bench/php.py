@@ -39,6 +39,7 @@ SAMPLE, TRACE, OPCODE, ALLOC = MODES = [
     Setup(mode, (*IDLE.ini, "prof.enable=1", f"prof.mode={mode}"), writes=True)
     for mode in ("sample", "trace", "opcode", "alloc")
 ]
+MODULE = Setup("module", ("extension={build}/prof_module.so", "prof_module.enable=1", "prof_module.dir={out}"), True)
 
 EMPTY_OBSERVER = Setup("empty observer", ("extension={floors}/observer.so",))
 EMPTY_HANDLERS = Setup("empty handlers", ("extension={floors}/handlers.so",))

@@ -1,0 +1,42 @@
+"""The overhead of sampling beside Excimer, and of being loaded but idle."""
+
+import re
+
+from bench.lab import LIBRARIES, Job, Lab, bare_time, percent, workload
+from bench.php import EXCIMER, IDLE, NONE, SAMPLE, Setup
+from bench.shell import run
+from bench.table import Table, at_most, verdict
+
+
+def overhead(lab: Lab) -> Table:
+    table = Table("overhead", "bare", "rounds", "prof", "Excimer", "at most 2%", "at most Excimer's")
+    for name in lab.chosen("calls", *LIBRARIES[:2]):
+        rounds = lab.compare([SAMPLE, EXCIMER], workload(name), 40)
+        ours, theirs = rounds.overhead(SAMPLE.name), rounds.overhead(EXCIMER.name)
+        verdicts = at_most(ours, 2), at_most(rounds.overhead(SAMPLE.name, EXCIMER.name), 0)
+        table.add(name, bare_time(rounds), len(rounds), percent(ours), percent(theirs), *verdicts)
+    return table
+
+
+def instructions(lab: Lab, setup: Setup, job: Job) -> int:
+    out = lab.folder()
+    counted = run("valgrind", "--tool=callgrind", f"--callgrind-out-file={out}/counts", *lab.command(setup, job, out))
+    return int(re.findall(r"Collected : (\d+)", counted.stderr)[0])
+
+
+def idle(lab: Lab) -> Table:
+    table = Table("loaded, not enabled", "bare", "with prof", "difference", "target", "")
+    for name in lab.chosen("calls", *LIBRARIES[:2]):
+        job = workload(name, 1 if name == "calls" else lab.share(0.25))
+        bare, loaded = (instructions(lab, setup, job) for setup in (NONE, IDLE))
+        more = 100 * (loaded / bare - 1)
+        table.add(f"instructions, {name}", f"{bare:,}", f"{loaded:,}", f"{more:+.3f}%", "0.2%", at_most(more, 0.2))
+    for name in lab.chosen("threads"):
+        job = Job(name, ("-r", "echo count(glob('/proc/self/task/*'));"))
+        bare, loaded = (int(lab.record(setup, job)[0].stdout) for setup in (NONE, IDLE))
+        table.add(name, bare, loaded, loaded - bare, 0, verdict(loaded == bare))
+    return table
+
+
+def measure(lab: Lab) -> list[Table]:
+    return [overhead(lab), idle(lab)]
