@@ -7,7 +7,10 @@ mod output;
 
 mod commands;
 mod flame;
+mod new_run;
 mod pattern;
+mod php;
+mod process;
 mod select;
 mod text;
 mod view;

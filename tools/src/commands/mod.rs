@@ -2,8 +2,11 @@
 
 use std::process::ExitCode;
 
+pub mod attach;
+pub mod clean;
 pub mod completions;
 pub mod flamegraph;
+pub mod run;
 pub mod top;
 
 macro_rules! commands {
@@ -25,7 +28,10 @@ macro_rules! commands {
 
 // In the order of `prof --help`.
 commands! {
+    Run run,
+    Attach attach,
     Top top,
     Flamegraph flamegraph,
+    Clean clean,
     Completions completions,
 }

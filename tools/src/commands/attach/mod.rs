@@ -1,0 +1,54 @@
+#[cfg(target_os = "linux")]
+mod linux;
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use prof_profile::Mode;
+
+use crate::new_run::{Presentation, mode_parser};
+
+/// Profile a PHP process that is already running
+///
+/// The process must have started with prof.allow_attach=1, and be yours unless you are root. The request that it
+/// is serving, and each that it starts meanwhile, leaves a profile. Ctrl-C shows what there is so far.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The process: a script, or a worker of FPM or Apache
+    #[arg(value_parser = clap::value_parser!(i32).range(1..))]
+    pid: i32,
+    /// How long to profile it
+    #[arg(long = "for", value_name = "TIME", default_value = "10s", value_parser = duration)]
+    duration: Duration,
+    /// How to profile. trace needs prof.allow_trace=1
+    #[arg(long, default_value = "sample", ignore_case = true)]
+    #[arg(value_parser = mode_parser(&[Mode::Sample, Mode::Alloc, Mode::Trace]))]
+    mode: Mode,
+    #[command(flatten)]
+    presentation: Presentation,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  prof attach 4242 --for 10s -o worker.svg     What is this worker doing?
+  prof attach 4242 --for 5m --mode alloc       What does it keep? Then: prof top --growth";
+
+fn duration(typed: &str) -> Result<Duration, &'static str> {
+    let allowed = Duration::from_millis(1)..=Duration::from_secs(7 * 24 * 3600);
+    let duration = humantime::parse_duration(typed).ok().filter(|duration| allowed.contains(duration));
+    duration.ok_or("expected a time from 1ms to 7d, such as 10s or 5m")
+}
+
+#[cfg(target_os = "linux")]
+pub fn run(args: Args) -> Result<ExitCode> {
+    args.presentation.check()?;
+    args.presentation.show(&linux::record(args.pid, args.mode, args.duration)?)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn run(_: Args) -> Result<ExitCode> {
+    anyhow::bail!("attaching works only on Linux. Run prof in the container or on the server that runs PHP.")
+}

@@ -1,0 +1,68 @@
+mod launch;
+mod supervise;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use prof_profile::Mode;
+
+use crate::new_run::{NewRun, Presentation, mode_parser};
+use crate::output;
+use crate::php::extension;
+
+/// Run a command with PHP under the profiler, and summarise the result
+///
+/// Every PHP process that the command starts belongs to the run. Stdin, stdout, signals and the exit code are
+/// the command's own; the summary goes to stderr. Other settings pass as variables, such as PROF_PERIOD=250us.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// How to profile [default: $PROF_MODE, or else sample]
+    #[arg(long, ignore_case = true, value_parser = mode_parser(&Mode::SETTINGS))]
+    mode: Option<Mode>,
+    #[command(flatten)]
+    presentation: Presentation,
+    /// Where the profiles go [default: $PROF_DIR, or else prof.dir, or else your default directory]
+    #[arg(long)]
+    dir: Option<PathBuf>,
+    /// The PHP that COMMAND starts, if that is not plain from COMMAND [default: php]
+    #[arg(long, value_name = "PROGRAM")]
+    php: Option<PathBuf>,
+    #[command(flatten)]
+    extension: extension::Choice,
+    /// PHP and its arguments, a script with a #! line, or any program that starts PHP
+    #[arg(required = true, trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
+    command: Vec<OsString>,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  prof run -- php app.php
+  prof run -o tests.svg -- vendor/bin/phpunit --filter Checkout
+  prof run --mode alloc -- php artisan import:orders";
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    if let Err((code, why)) = launch::check_program(&args.command[0]) {
+        output::message("error", output::BAD, format_args!("{why}"));
+        return Ok(ExitCode::from(code));
+    }
+    args.presentation.check()?;
+    let run = NewRun::begin();
+    let mut launch = launch::prepare(&args, &run)?;
+    let status = supervise::run(&mut launch.command)?;
+    let shown = run.profiles_in(&launch.dir).and_then(|profiles| {
+        anyhow::ensure!(!profiles.is_empty(), NO_PROFILE);
+        args.presentation.show(&profiles)
+    });
+    if let Err(error) = shown {
+        warning!("{error:#}");
+    }
+    drop(launch);
+    Ok(supervise::end_as(status))
+}
+
+const NO_PROFILE: &str = "\
+the command left no profile. Unless PHP has said why, the command ran no PHP code, or started PHP with -n or \
+without its environment. Put `prof run --` directly before that PHP.";
