@@ -5,7 +5,9 @@ use std::process::ExitCode;
 pub mod attach;
 pub mod clean;
 pub mod completions;
+pub mod doctor;
 pub mod flamegraph;
+pub mod install;
 pub mod run;
 pub mod top;
 
@@ -33,5 +35,7 @@ commands! {
     Top top,
     Flamegraph flamegraph,
     Clean clean,
+    Install install,
+    Doctor doctor,
     Completions completions,
 }
