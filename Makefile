@@ -69,8 +69,8 @@ test-matrix: setup-test
 test-php-suite: setup-suite all
 	python3 -m bench.php_suite $(ARGS)
 
-test-valgrind: setup-test setup-valgrind all
-	scripts/test-valgrind $(ARGS)
+test-valgrind: setup-test all
+	PROF_TEST_WRAPPER="valgrind -q --error-exitcode=99 --fair-sched=yes" $(CARGO) test --locked --no-fail-fast -p prof-tests $(ARGS)
 
 fuzz: setup-fuzz extension
 	scripts/fuzz $(FUZZ_SECONDS)

@@ -14,19 +14,20 @@ from bench.php import Php
 from bench.shell import ROOT, Failure
 from bench.table import MISSED, join, replace_block
 
-SECTIONS = ["accuracy", "versions", "sample", "trace", "opcode", "alloc", "api", "wordpress"]
+DEFAULT = ["accuracy", "versions", "sample", "trace", "opcode", "alloc", "api"]
+DEFAULT += ["wordpress", "endurance", "applications", "ways", "commands"]
 PAGE = ROOT / "docs/benchmarks.md"
 
 
 def main() -> int:
-    sections = {name: importlib.import_module(f"bench.sections.{name}") for name in SECTIONS}
+    sections = {name: importlib.import_module(f"bench.sections.{name}") for name in [*DEFAULT, "long"]}
     parser = argparse.ArgumentParser(
         prog="python3 -m bench",
         description=__doc__,
         epilog="sections:\n" + "\n".join(f"  {name:14}{module.__doc__}" for name, module in sections.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("sections", nargs="*", metavar="SECTION", help="default: all")
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help="default: all but long")
     parser.add_argument("--quick", action="store_true", help="shorter and rougher; leaves the page alone")
     parser.add_argument("--only", metavar="ROW,...", help="only these workloads or cases; leaves the page alone")
     options = parser.parse_intermixed_args()
@@ -35,7 +36,7 @@ def main() -> int:
 
     php = Php.from_environment()
     failed, misses = [], 0
-    for name in options.sections or sections:
+    for name in options.sections or DEFAULT:
         print(f"## {name}\n", flush=True)
         start = time.monotonic()
         try:

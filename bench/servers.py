@@ -3,10 +3,10 @@
 import os
 import re
 import shutil
+import signal
 import socket
 import subprocess
 import time
-import urllib.request
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from pathlib import Path
 
 from bench.lab import Lab
 from bench.php import LIBRARY_EXTENSIONS, Setup, as_options
-from bench.shell import BENCH, ENVIRONMENT, ROOT, Failure, run
+from bench.shell import BENCH, ENVIRONMENT, ROOT, Failure, run, wait_until
 from bench.timing import Timed
 
 APACHE_MODULES = Path("/usr/lib/apache2/modules")
@@ -34,12 +34,6 @@ class Server:
 
     def workers(self) -> list[int]:
         return [int(pid) for pid in Path(f"/proc/{self.master}/task/{self.master}/children").read_text().split()]
-
-    def get(self, path: str) -> str:
-        without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with without_proxy.open(self.url + path, timeout=60) as response:
-            body: bytes = response.read()
-        return body.decode()
 
     def wrk(self, paths: list[str], requests: int, connections: int) -> tuple[float, int]:
         """Requests the paths in turn. Returns the seconds taken, and how many responses were not 200."""
@@ -65,11 +59,19 @@ class Server:
         return time_requests
 
     def await_result(self) -> None:
-        deadline = time.monotonic() + 5
-        while not any(self.out.iterdir()):
-            if time.monotonic() > deadline:
-                raise Failure(f"the server with {self.setup.name} left no result")
-            time.sleep(0.01)
+        wait_until(lambda: any(self.out.iterdir()), f"a result from the server with {self.setup.name}")
+
+    def settle(self) -> None:
+        """Gives the collectors time to write the last profiles."""
+        time.sleep(0.3)
+
+    def reload(self) -> None:
+        def starts() -> int:
+            return (self.pid_file.parent / "fpm.log").read_text().count("ready to handle connections")
+
+        before = starts()
+        os.kill(self.master, signal.SIGUSR2)
+        wait_until(lambda: starts() > before, "FPM to reload")
 
 
 @dataclass
@@ -110,10 +112,7 @@ class Site:
         command = ["apache2", "-X", "-f", str(home / "httpd.conf")]
         process = subprocess.Popen(command, env=ENVIRONMENT | {"PHP_INI_SCAN_DIR": ""}, start_new_session=True)
         self.apaches.append(process)
-        while not (home / "pid").exists():
-            if process.poll() is not None:
-                raise Failure(f"Apache did not start with {setup.name}")
-            time.sleep(0.01)
+        wait_until((home / "pid").exists, f"Apache to start with {setup.name}")
         return Server(f"http://127.0.0.1:{port}", setup, out, home / "pid")
 
     def results(self) -> Path:

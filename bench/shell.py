@@ -4,6 +4,7 @@ import os
 import shlex
 import subprocess
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +19,8 @@ ENVIRONMENT = {
     for name, value in os.environ.items()
     if name == "PROF_CACHE" or not name.startswith(("PROF_", "XDEBUG_", "PHP_INI_", "MAKE"))
 } | {"PATH": os.environ["PATH"] + ":/usr/sbin"}
+# The allocators of PHP and of libc grow in steps of about this much.
+SLACK_MB = 2
 
 
 class Failure(Exception):
@@ -49,6 +52,14 @@ def run_with_peak(*command: str | Path) -> tuple[Result, float]:
     """Also gives the peak resident size in MB. A direct child would report Python's own size if that were larger."""
     result = run("/usr/bin/time", "--format", "%M", *command)
     return result, int(result.stderr.split()[-1]) * 1024 / 1e6
+
+
+def wait_until(holds: Callable[[], object], what: str) -> None:
+    deadline = time.monotonic() + 20
+    while not holds():
+        if time.monotonic() > deadline:
+            raise Failure(f"waited in vain for {what}")
+        time.sleep(0.002)
 
 
 def resident_mb(pid: int) -> float:

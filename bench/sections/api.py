@@ -5,10 +5,8 @@ import statistics
 
 from bench.lab import Job, Lab, bare_time, percent, workload
 from bench.php import IDLE, MODULE, SAMPLE
+from bench.shell import SLACK_MB
 from bench.table import Table, at_most, verdict
-
-# The allocators of PHP and of libc grow in steps of about this much.
-SLACK_MB = 2
 
 
 def start_and_stop(lab: Lab) -> Table:
