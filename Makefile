@@ -6,6 +6,8 @@ CARGO_TARGET_DIR ?= target
 PROF_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/prof
 PHP_VERSIONS ?= 7.4 8.0 8.1 8.2 8.4 8.5 8.4-zts 8.4-debug
 FUZZ_SECONDS ?= 60
+# SETUP=true installs nothing.
+SETUP ?= scripts/setup
 # Passed on to the test runner, the suite runner or the benchmarks: make bench ARGS="--quick trace"
 ARGS ?=
 
@@ -46,7 +48,7 @@ cli:
 	@$(call publish,$(CARGO_TARGET_DIR)/release/prof,prof)
 
 setup-%:
-	@scripts/setup $*
+	@$(SETUP) $*
 
 demo: setup-demo all
 	XDEBUG_MODE=off "$(BUILD)/prof" run -o demo.svg -- "$$($(PHP_CONFIG) --php-binary)" -d pcov.enabled=0 bench/workloads/parser.php
