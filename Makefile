@@ -22,7 +22,7 @@ publish = { cmp -s "$(1)" "$(BUILD)/$(2)" || { cp "$(1)" "$(BUILD)/.$(2).new" &&
 sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 
 .PHONY: all extension cli demo test test-e2e test-matrix test-php-suite test-valgrind fuzz bench clean
-.PHONY: lint lint-rust lint-python lint-shell lint-php lint-web lint-workflows
+.PHONY: lint lint-rust lint-c lint-lua lint-python lint-shell lint-php lint-web lint-workflows
 .NOTPARALLEL:
 
 all: extension cli
@@ -80,11 +80,21 @@ fuzz: setup-fuzz extension
 bench: setup-bench all
 	python3 -m bench $(ARGS)
 
-lint: setup-lint lint-rust lint-python lint-shell lint-php lint-web lint-workflows
+lint: setup-lint lint-rust lint-c lint-lua lint-python lint-shell lint-php lint-web lint-workflows
 
 lint-rust:
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
+	$(CARGO) fmt --manifest-path fuzz/Cargo.toml --check
+	$(CARGO) clippy --manifest-path fuzz/Cargo.toml --target-dir "$(CARGO_TARGET_DIR)" --no-default-features -- -D warnings
+
+# The headers of PHP are not ours to judge, hence -isystem.
+lint-c:
+	$(CC) -fsyntax-only -Wall -Wextra -Wno-unused-parameter -Werror -D_GNU_SOURCE -I. \
+		$$("$(PHP_CONFIG)" --includes | sed 's/-I/-isystem /g') $(call sources,'*.c')
+
+lint-lua:
+	luacheck --quiet --std luajit --allow-defined-top --ignore 131 --read-globals wrk -- $(call sources,'*.lua')
 
 lint-python:
 	ruff check .

@@ -1,5 +1,5 @@
 /* Hooks the engine and does nothing, which is the least that any profiler built on that hook can cost.
- * Compiled twice: with FLOOR_OBSERVER, and with FLOOR_HANDLERS. */
+ * Compiled twice: with FLOOR_OBSERVER it observes calls, and otherwise it handles opcodes. */
 #include <php.h>
 #include <zend_observer.h>
 
@@ -15,9 +15,7 @@ static PHP_MINIT_FUNCTION(floor) {
     zend_observer_fcall_register(choose_handlers);
     return SUCCESS;
 }
-#endif
-
-#ifdef FLOOR_HANDLERS
+#else
 static int dispatch(zend_execute_data *frame) { return ZEND_USER_OPCODE_DISPATCH; }
 
 static PHP_MINIT_FUNCTION(floor) {
