@@ -14,6 +14,7 @@ mod process;
 mod select;
 mod text;
 mod view;
+mod web;
 
 use std::io;
 use std::process::ExitCode;

@@ -10,7 +10,10 @@ export default [
     rules: {
       eqeqeq: "error",
       "prefer-const": "error",
-      "no-restricted-properties": ["error", ...markup.map((property) => ({ property, message: "Names must stay text." }))],
+      "no-restricted-properties": [
+        "error",
+        ...markup.map((property) => ({ property, message: "Names must stay text." })),
+      ],
     },
   },
   { ignores: ["src/**"], languageOptions: { globals: globals.node } },

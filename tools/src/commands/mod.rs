@@ -8,7 +8,9 @@ pub mod completions;
 pub mod doctor;
 pub mod flamegraph;
 pub mod install;
+pub mod report;
 pub mod run;
+pub mod serve;
 pub mod top;
 
 macro_rules! commands {
@@ -34,6 +36,8 @@ commands! {
     Attach attach,
     Top top,
     Flamegraph flamegraph,
+    Report report,
+    Serve serve,
     Clean clean,
     Install install,
     Doctor doctor,

@@ -156,7 +156,7 @@ export function timeTree({ parent, fn }, { samples, duration }) {
     const functionAt = (/** @type {number} */ sample) => stackOf(samples[sample][1]).at(depth);
     /** @type {Part[]} */
     const parts = [];
-    for (let next = first; next < end; ) {
+    for (let next = first; next < end;) {
       const [from, running] = [next, functionAt(next)];
       while (next < end && functionAt(next) === running) next++;
       if (running === undefined) continue;

@@ -60,7 +60,14 @@ function listenForKeys(app, own) {
 }
 
 function helpDialog() {
-  const rows = SHORTCUTS.flatMap(([keys, meaning]) => [h("dt", {}, keys.split(" ").map((key) => h("kbd", {}, key))), h("dd", {}, meaning)]);
+  const rows = SHORTCUTS.flatMap(([keys, meaning]) => [
+    h(
+      "dt",
+      {},
+      keys.split(" ").map((key) => h("kbd", {}, key)),
+    ),
+    h("dd", {}, meaning),
+  ]);
   const dialog = h("dialog", { "aria-label": "Keys" }, h("h2", {}, "Keys"), h("dl", {}, rows));
   dialog.addEventListener("click", () => dialog.close());
   return dialog;
@@ -68,7 +75,12 @@ function helpDialog() {
 
 /** @param {App} app @param {() => void} leave moves the focus to the results */
 function searchBox(app, leave) {
-  const input = h("input", { type: "search", placeholder: "Search functions  /", "aria-label": "Search", spellcheck: "false" });
+  const input = h("input", {
+    type: "search",
+    placeholder: "Search functions  /",
+    "aria-label": "Search",
+    spellcheck: "false",
+  });
   input.addEventListener("input", () => {
     app.adjust({ search: input.value, view: app.state.view === "summary" ? "functions" : app.state.view });
   });
@@ -101,12 +113,30 @@ export function controls(app, focusView) {
     h(
       "div",
       { class: "identity" },
-      h("a", { class: "brand", href: profile.home ?? undefined, title: profile.home !== null && "All profiles" }, "prof"),
+      h(
+        "a",
+        { class: "brand", href: profile.home ?? undefined, title: profile.home !== null && "All profiles" },
+        "prof",
+      ),
       h("h1", { title: profile.title }, profile.title),
       h("ul", { class: "facts" }, facts),
     ),
-    h("div", { class: "bar" }, h("nav", {}, tabs), found, search, metric, theme, button({ class: "icon", "aria-label": "Keys", title: "Keys (?)" }, () => help.showModal(), "?")),
-    profile.warnings.length > 0 && h("ul", { class: "warnings" }, profile.warnings.map((warning) => h("li", {}, warning))),
+    h(
+      "div",
+      { class: "bar" },
+      h("nav", {}, tabs),
+      found,
+      search,
+      metric,
+      theme,
+      button({ class: "icon", "aria-label": "Keys", title: "Keys (?)" }, () => help.showModal(), "?"),
+    ),
+    profile.warnings.length > 0 &&
+      h(
+        "ul",
+        { class: "warnings" },
+        profile.warnings.map((warning) => h("li", {}, warning)),
+      ),
     help,
   );
 

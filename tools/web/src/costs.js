@@ -70,7 +70,7 @@ export class Costs {
   through(marked) {
     const { size, end, fn } = this.profile;
     let sum = 0;
-    for (let node = 1; node < size; ) {
+    for (let node = 1; node < size;) {
       if (marked[fn[node]]) sum += this.total[node];
       node = marked[fn[node]] ? end[node] : node + 1;
     }

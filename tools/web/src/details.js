@@ -21,12 +21,14 @@ function relatives(app, title, find, whole, lineOf = () => 0) {
   const counts = costs.metric !== "calls" && app.also("calls");
   const calls = counts && new Map(find(counts).map(({ key, self }) => [key, self]));
   const groups = find(costs).filter(({ key, total }) => key >= 0 && (total > 0 || (calls && calls.get(key))));
-  const rows = groups.slice(0, MAX_RELATIVES).map(({ key, total }) => [
-    wideCell(functionLink(app, key), lineOf(key) > 0 && place(app.profile.functions[key], lineOf(key))),
-    calls && numberCell(formatCount(calls.get(key) ?? 0)),
-    numberCell(costs.format(total)),
-    shareCell(total, whole),
-  ]);
+  const rows = groups
+    .slice(0, MAX_RELATIVES)
+    .map(({ key, total }) => [
+      wideCell(functionLink(app, key), lineOf(key) > 0 && place(app.profile.functions[key], lineOf(key))),
+      calls && numberCell(formatCount(calls.get(key) ?? 0)),
+      numberCell(costs.format(total)),
+      shareCell(total, whole),
+    ]);
   const left = groups.length - rows.length;
   const remark = rows.length === 0 ? notice("None") : left > 0 && notice(`and ${formatCount(left)} more`);
   return h("section", { "aria-label": title }, dataTable([title, calls && "Calls", "Total", "Share"], rows), remark);
@@ -46,10 +48,12 @@ function heading(app, id) {
   const { costs, owners } = app;
   const fn = app.profile.functions[id];
   /** @type {(label: string, value: number) => HTMLElement} */
-  const figure = (label, value) => h("span", {}, `${label} `, h("b", {}, costs.format(value)), ` ${costs.share(value)}`);
+  const figure = (label, value) =>
+    h("span", {}, `${label} `, h("b", {}, costs.format(value)), ` ${costs.share(value)}`);
   const calls = costs.metric !== "calls" && app.also("calls")?.functions.self[id];
   /** @type {(label: string, inverted: string) => HTMLElement} */
-  const graph = (label, inverted) => button({ class: "link" }, () => app.go({ view: "flame", focus: fn.name, inverted, zoom: "" }), label);
+  const graph = (label, inverted) =>
+    button({ class: "link" }, () => app.go({ view: "flame", focus: fn.name, inverted, zoom: "" }), label);
   return h(
     "header",
     {},
@@ -82,9 +86,16 @@ export function detailsPane(app) {
     if (id < 0) return fill(element);
     const nodes = nodesOf(profile, id);
     const [fn, total, lines] = [profile.functions[id], costs.functions.total[id], callingLines(costs, nodes)];
-    const callers = relatives(app, "Called by", (of) => callersOf(of, nodes), total, (caller) => lines.get(caller) ?? 0);
+    const callers = relatives(
+      app,
+      "Called by",
+      (of) => callersOf(of, nodes),
+      total,
+      (caller) => lines.get(caller) ?? 0,
+    );
     const callees = relatives(app, "Calls to", (of) => calleesOf(of, nodes), total);
-    const source = fn.path !== null && h("section", { "aria-label": "Lines", tabindex: 0 }, linesPanel(costs, fn, nodes));
+    const source =
+      fn.path !== null && h("section", { "aria-label": "Lines", tabindex: 0 }, linesPanel(costs, fn, nodes));
     fill(element, heading(app, id), h("div", { class: "columns" }, h("div", {}, callers, callees), source));
     const hottest = element.querySelector(".hottest");
     if (source && hottest instanceof HTMLElement) source.scrollTop = hottest.offsetTop - source.clientHeight / 2;

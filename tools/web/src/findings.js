@@ -54,9 +54,11 @@ export function tiles(app) {
   const spent = external.reduce((sum, { time }) => sum + time, 0);
   const calls = external.reduce((sum, { calls }) => sum + (calls ?? 0), 0);
   const sampled = app.costsIn("wall").sum;
-  const detail = calls > 0 ? `${counted(calls, "call")}, ${external.length} distinct` : `${formatShare(spent, sampled)} of the time`;
+  const detail =
+    calls > 0 ? `${counted(calls, "call")}, ${external.length} distinct` : `${formatShare(spent, sampled)} of the time`;
   const each = per > 1 ? " per run" : "";
-  const queries = external.length > 0 && tile(`Queries and HTTP${each}`, formatTime(spent / per), detail, spent / (sampled || 1));
+  const queries =
+    external.length > 0 && tile(`Queries and HTTP${each}`, formatTime(spent / per), detail, spent / (sampled || 1));
 
   const wishes = /** @type {Metric[]} */ ([costs.metric, "calls", "ops", "alloc"]);
   const metric = wishes.find((wish) => wish !== "wall" && wish !== "cpu" && app.offers(wish));
@@ -111,12 +113,19 @@ function hottestFinding(app) {
   const [fn] = greatest(costs.functions.self, 1);
   const value = costs.functions.self[fn];
   const amount = `${costs.share(value)} of the ${METRICS[costs.metric].noun}`;
-  const words = value >= costs.sum / 20 ? [h("b", {}, amount), " is in "] : [h("b", {}, "No function stands out"), `: the most, ${costs.share(value)}, is in `];
+  const words =
+    value >= costs.sum / 20
+      ? [h("b", {}, amount), " is in "]
+      : [h("b", {}, "No function stands out"), `: the most, ${costs.share(value)}, is in `];
   return [...words, ...blame(app, fn, hotSpots(costs, [fn])[0])];
 }
 
 /** @param {App} app */
 export function findings(app) {
   const sentences = [hottestFinding, waitingFinding, repeatFinding, ownerFinding].map((finding) => finding(app));
-  return h("ul", { class: "findings" }, sentences.map((words) => words && h("li", {}, words)));
+  return h(
+    "ul",
+    { class: "findings" },
+    sentences.map((words) => words && h("li", {}, words)),
+  );
 }

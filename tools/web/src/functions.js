@@ -23,7 +23,12 @@ function columnsOf(app) {
   /** @type {(id: "self" | "total", title: string) => Column} */
   const cost = (id, title) => {
     const values = costs.functions[id];
-    return { id, title, value: (fn) => values[fn], cells: (fn) => [numberCell(costs.format(values[fn])), shareCell(values[fn], costs.sum)] };
+    return {
+      id,
+      title,
+      value: (fn) => values[fn],
+      cells: (fn) => [numberCell(costs.format(values[fn])), shareCell(values[fn], costs.sum)],
+    };
   };
   /** @type {Column[]} */
   const columns = [
@@ -48,7 +53,12 @@ function columnsOf(app) {
   return [
     ...columns,
     { id: "calls", title: "Calls", value: (fn) => calls[fn], cells: (fn) => [numberCell(formatCount(calls[fn]))] },
-    { id: "each", title: "Per call", value: perCall, cells: (fn) => [numberCell(calls[fn] > 0 ? costs.format(perCall(fn)) : "")] },
+    {
+      id: "each",
+      title: "Per call",
+      value: perCall,
+      cells: (fn) => [numberCell(calls[fn] > 0 ? costs.format(perCall(fn)) : "")],
+    },
   ];
 }
 
@@ -85,7 +95,15 @@ export function functionsView(app) {
 
   function addRows() {
     const more = listed.slice(body.rows.length, body.rows.length + PAGE_ROWS);
-    body.append(...more.map((fn) => h("tr", {}, columns.flatMap((column) => column.cells(fn)))));
+    body.append(
+      ...more.map((fn) =>
+        h(
+          "tr",
+          {},
+          columns.flatMap((column) => column.cells(fn)),
+        ),
+      ),
+    );
     markSelected();
   }
 

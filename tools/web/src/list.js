@@ -22,12 +22,26 @@ import { counted, formatBytes, formatCount, formatDate, formatShare, formatTime 
 const POLL_MS = 1000;
 
 const query = new URLSearchParams(location.search);
-const filter = h("input", { type: "search", placeholder: "Filter by request, label, mode or status  /", "aria-label": "Filter", value: query.get("filter") ?? "" });
-const order = h("select", { "aria-label": "Order" }, h("option", { value: "" }, "Newest first"), h("option", { value: "slowest" }, "Slowest first"));
+const filter = h("input", {
+  type: "search",
+  placeholder: "Filter by request, label, mode or status  /",
+  "aria-label": "Filter",
+  value: query.get("filter") ?? "",
+});
+const order = h(
+  "select",
+  { "aria-label": "Order" },
+  h("option", { value: "" }, "Newest first"),
+  h("option", { value: "slowest" }, "Slowest first"),
+);
 order.value = query.get("order") === "slowest" ? "slowest" : "";
 const [places, tally, merge] = [h("li"), h("output", { class: "muted" }), h("a", { class: "action" })];
 const [rows, remark] = [h("tbody"), h("p", { class: "notice" })];
-const offline = h("ul", { class: "warnings", hidden: true }, h("li", {}, "prof serve does not answer, so this list may be out of date."));
+const offline = h(
+  "ul",
+  { class: "warnings", hidden: true },
+  h("li", {}, "prof serve does not answer, so this list may be out of date."),
+);
 /** Rows are kept while they stay the same, so that focus and ticks survive an update. @type {Map<string, HTMLTableRowElement>} */
 let known = new Map();
 /** @type {Set<string>} */
@@ -35,7 +49,12 @@ const ticked = new Set();
 let matching = 0;
 
 function queryText() {
-  return `${new URLSearchParams([["filter", filter.value], ["order", order.value]].filter(([, value]) => value))}`;
+  return `${new URLSearchParams(
+    [
+      ["filter", filter.value],
+      ["order", order.value],
+    ].filter(([, value]) => value),
+  )}`;
 }
 
 function showMergeLink() {
@@ -86,7 +105,10 @@ function showListing(listing) {
   fill(places, listing.places);
   fill(tally, (matching < listing.total ? `${formatCount(matching)} of ` : "") + counted(listing.total, "profile"));
   const left = matching - listing.rows.length;
-  const none = listing.total > 0 ? "No profile matches." : "No profiles yet. They appear here as they are recorded, as by: prof run -- php script.php";
+  const none =
+    listing.total > 0
+      ? "No profile matches."
+      : "No profiles yet. They appear here as they are recorded, as by: prof run -- php script.php";
   fill(remark, matching === 0 ? none : left > 0 && `${formatCount(left)} more are left out. Filter to find them.`);
   showMergeLink();
 }
@@ -108,8 +130,27 @@ async function poll() {
 }
 
 const titles = ["", "Started", "Request", "Mode", "Status", "Peak memory", "CPU", "Duration"];
-const table = h("table", {}, h("thead", {}, h("tr", {}, titles.map((title, index) => h("th", { class: index > 4 && "number" }, title)))), rows);
-const identity = h("div", { class: "identity" }, h("span", { class: "brand" }, "prof"), h("h1", {}, "Profiles"), h("ul", { class: "facts" }, places));
+const table = h(
+  "table",
+  {},
+  h(
+    "thead",
+    {},
+    h(
+      "tr",
+      {},
+      titles.map((title, index) => h("th", { class: index > 4 && "number" }, title)),
+    ),
+  ),
+  rows,
+);
+const identity = h(
+  "div",
+  { class: "identity" },
+  h("span", { class: "brand" }, "prof"),
+  h("h1", {}, "Profiles"),
+  h("ul", { class: "facts" }, places),
+);
 fill(
   document.body,
   h("header", { class: "top" }, identity, h("div", { class: "bar list" }, filter, order, tally, merge), offline),

@@ -16,8 +16,17 @@ import { notice } from "./widgets.js";
 /** @param {App} app */
 function start(app) {
   /** @type {Record<string, Widget>} */
-  const views = { summary: summaryView(app), flame: flameView(app), timeline: timelineView(app), functions: functionsView(app) };
-  const main = h("main", {}, Object.values(views).map(({ element }) => element));
+  const views = {
+    summary: summaryView(app),
+    flame: flameView(app),
+    timeline: timelineView(app),
+    functions: functionsView(app),
+  };
+  const main = h(
+    "main",
+    {},
+    Object.values(views).map(({ element }) => element),
+  );
   const focusView = () => {
     const first = views[app.state.view].element.querySelector(".boxes, tbody button");
     if (first instanceof HTMLElement) first.focus({ preventScroll: true });

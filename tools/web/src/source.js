@@ -18,7 +18,10 @@ function listing(costs, source, lines) {
   const amount = (/** @type {number | undefined} */ value) => numberCell(value ? costs.format(value) : "");
   const rows = source.map(([number, text], index) => {
     const cost = byLine.get(number);
-    const classes = [index > 0 && source[index - 1][0] !== number - 1 && "after-gap", cost && cost === lines[0] && "hottest"];
+    const classes = [
+      index > 0 && source[index - 1][0] !== number - 1 && "after-gap",
+      cost && cost === lines[0] && "hottest",
+    ];
     return h(
       "tr",
       { class: classes.filter(Boolean).join(" "), style: cost && `--heat: ${cost.total / lines[0].total}` },
@@ -27,22 +30,32 @@ function listing(costs, source, lines) {
       h("td", { class: "code" }, text.slice(indent)),
     );
   });
-  const titles = [...(lines.length > 0 ? ["Self", "Total"] : []), "Line"].map((title) => h("th", { class: "number" }, title));
-  return h("table", { class: "listing" }, h("thead", {}, h("tr", {}, titles, h("th", {}, "Source"))), h("tbody", {}, rows));
+  const titles = [...(lines.length > 0 ? ["Self", "Total"] : []), "Line"].map((title) =>
+    h("th", { class: "number" }, title),
+  );
+  return h(
+    "table",
+    { class: "listing" },
+    h("thead", {}, h("tr", {}, titles, h("th", {}, "Source"))),
+    h("tbody", {}, rows),
+  );
 }
 
 /** @param {Costs} costs @param {Fn} fn @param {number[]} nodes the function's */
 export function linesPanel(costs, fn, nodes) {
   const known = linesOf(costs, nodes).filter(({ key }) => key > 0);
   const lines = known.filter(({ total }) => total > 0);
-  const noLines = known.length === 0 && notice("This profile has no cost per line; PROF_MODE=sample and opcode record it.");
+  const noLines =
+    known.length === 0 && notice("This profile has no cost per line; PROF_MODE=sample and opcode record it.");
   if (Array.isArray(fn.source)) return [listing(costs, fn.source, lines), noLines];
-  const rows = lines.slice(0, MAX_BARE_LINES).map(({ key, self, total }) => [
-    wideCell(place(fn, key)),
-    numberCell(costs.format(self)),
-    numberCell(costs.format(total)),
-    shareCell(total, costs.functions.total[costs.profile.fn[nodes[0]]]),
-  ]);
+  const rows = lines
+    .slice(0, MAX_BARE_LINES)
+    .map(({ key, self, total }) => [
+      wideCell(place(fn, key)),
+      numberCell(costs.format(self)),
+      numberCell(costs.format(total)),
+      shareCell(total, costs.functions.total[costs.profile.fn[nodes[0]]]),
+    ]);
   const why = fn.source ?? "The report holds no source code unless it is made with --source.";
   return [rows.length > 0 && dataTable(["Line", "Self", "Total", "Share"], rows), noLines, notice(why)];
 }

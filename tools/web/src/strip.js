@@ -36,7 +36,12 @@ function paintStrip(canvas, app, timeline) {
   const floor = height - AXIS;
   const bars = barsOf(app, timeline, Math.floor(width / BAR));
   bars.forEach((shares, bar) => {
-    const scale = floor / Math.max(1, shares.reduce((sum, share) => sum + share));
+    const scale =
+      floor /
+      Math.max(
+        1,
+        shares.reduce((sum, share) => sum + share),
+      );
     let y = floor;
     shares.forEach((share, colour) => {
       context.fillStyle = colours[COLOURS[colour] ?? "waiting"];
@@ -97,9 +102,17 @@ function trackPointer(track, select, hover) {
 function moveRangeByKey(app, event) {
   const { from, to } = app.range ?? { from: 0, to: app.timeline?.duration ?? 0 };
   const step = (to - from) / 4;
-  const [narrow, widen] = [[from + step, to - step], [from - 2 * step, to + 2 * step]];
+  const [narrow, widen] = [
+    [from + step, to - step],
+    [from - 2 * step, to + 2 * step],
+  ];
   /** @type {Record<string, number[] | undefined>} */
-  const moves = { ArrowLeft: [from - step, to - step], ArrowRight: [from + step, to + step], ArrowUp: narrow, ArrowDown: widen };
+  const moves = {
+    ArrowLeft: [from - step, to - step],
+    ArrowRight: [from + step, to + step],
+    ArrowUp: narrow,
+    ArrowDown: widen,
+  };
   const move = moves[event.key];
   if (!move || event.altKey || event.ctrlKey || event.metaKey) return;
   event.preventDefault();

@@ -10,6 +10,7 @@ import { hotSpots } from "./relations.js";
 import { dataTable, functionLink, notice, numberCell, place, shareCell, wideCell } from "./widgets.js";
 
 /** @import { App, Widget } from "./app.js" */
+/** @import { Box } from "./boxes.js" */
 /** @import { Costs } from "./costs.js" */
 /** @import { Child } from "./dom.js" */
 
@@ -34,7 +35,11 @@ function hottestCard(app, costs, title) {
     ];
   });
   const metric = costs.metric === app.profile.metric ? "" : costs.metric;
-  const all = button({ class: "link" }, () => app.go({ view: "functions", sort: "self", package: "", metric }), "All functions");
+  const all = button(
+    { class: "link" },
+    () => app.go({ view: "functions", sort: "self", package: "", metric }),
+    "All functions",
+  );
   return card(title, all, dataTable(["Function and hottest line", "Self", "Share"], rows));
 }
 
@@ -68,32 +73,51 @@ function queriesCard(app) {
   const shown = [...new Set([...mostRepeated, ...external])].slice(0, CARD_ROWS);
   const rows = shown.map(({ fn, time, calls }) => [
     wideCell(functionLink(app, fn)),
-    calls !== undefined && h("td", { class: calls > app.profile.runs ? "number repeated" : "number" }, formatCount(calls)),
+    calls !== undefined &&
+      h("td", { class: calls > app.profile.runs ? "number repeated" : "number" }, formatCount(calls)),
     numberCell(wall.format(time)),
     shareCell(time, wall.sum, "external"),
   ]);
   const open = () => app.go({ view: "functions", package: app.owners.nameOf(shown[0].fn) });
   const all = button({ class: "link" }, open, `All ${formatCount(external.length)}`);
-  const remark = !isCounted && !app.range && h("small", {}, "Sampling misses quick ones. PROF_MODE=trace counts them all.");
-  return card("Queries and HTTP calls", all, dataTable(["Statement or host", isCounted && "Calls", "Time", "Share"], rows), remark);
+  const remark =
+    !isCounted && !app.range && h("small", {}, "Sampling misses quick ones. PROF_MODE=trace counts them all.");
+  return card(
+    "Queries and HTTP calls",
+    all,
+    dataTable(["Statement or host", isCounted && "Calls", "Time", "Share"], rows),
+    remark,
+  );
 }
 
 /** Follows the heaviest callee from the root, and shows the steps at which the most cost branches off. @param {App} app */
 function hotPathCard(app) {
   const { costs } = app;
+  /** @type {Box[]} */
   const path = [];
-  for (let box = callTree(costs).children[0]; box && box.total >= costs.sum / 100; box = box.children[0]) path.push(box);
+  for (let box = callTree(costs).children[0]; box && box.total >= costs.sum / 100; box = box.children[0])
+    path.push(box);
   if (path.length < 2) return undefined;
   const drops = Float64Array.from(path, (box) => box.total - (box.children[0]?.total ?? 0) + Number.MIN_VALUE);
-  const steps = greatest(drops, CARD_ROWS).sort((a, b) => a - b).map((step) => path[step]);
+  const steps = greatest(drops, CARD_ROWS)
+    .sort((a, b) => a - b)
+    .map((step) => path[step]);
   const rows = steps.map((box, step) => {
     const skipped = box.depth - (steps[step - 1]?.depth ?? 0) - 1;
     const gap = skipped > 0 && h("span", { class: "place" }, `${skipped} deeper`);
     const arrow = step > 0 && h("span", { class: "muted" }, "↳");
-    return [wideCell(arrow, functionLink(app, box.fn), gap), numberCell(costs.format(box.total)), shareCell(box.total, costs.sum)];
+    return [
+      wideCell(arrow, functionLink(app, box.fn), gap),
+      numberCell(costs.format(box.total)),
+      shareCell(box.total, costs.sum),
+    ];
   });
   const open = () => app.go({ view: "flame", inverted: "", focus: "", zoom: steps[0].path.join(".") });
-  return card("Heaviest path", button({ class: "link" }, open, "Flame graph"), dataTable(["Function", "Total", "Share"], rows));
+  return card(
+    "Heaviest path",
+    button({ class: "link" }, open, "Flame graph"),
+    dataTable(["Function", "Total", "Share"], rows),
+  );
 }
 
 /** @param {App} app */

@@ -1,0 +1,194 @@
+//! Packs a profile for `tools/web/src/data.js`: a head in JSON, a zero byte, and columns of varints, all deflated.
+//!
+//! The columns have one number for each node, in depth-first order: its depth, its function, its line, and then its
+//! value in each of the head's metrics. The page numbers these nodes from 1.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::io::Write;
+
+use anyhow::Result;
+use flate2::{Compression, write::ZlibEncoder};
+use prof_profile::{FunctionId, Metric, Run, Summary};
+use prost::encoding::encode_varint;
+use serde::Serialize;
+
+use super::ReportOptions;
+use super::excerpt::{Excerpt, excerpts};
+use crate::text;
+use crate::view::{View, sum};
+
+/// Only the slowest runs of a merge bring their timelines along.
+const MAX_TIMELINES: usize = 20;
+const NS_PER_MS: u64 = 1_000_000;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Head<'a> {
+    title: String,
+    started: u64,
+    facts: Vec<String>,
+    warnings: Vec<String>,
+    notes: Vec<String>,
+    metric: &'static str,
+    metrics: Vec<MetricRow>,
+    runs: usize,
+    duration: u64,
+    cpu: u64,
+    gc_runs: u64,
+    peak_memory: u64,
+    memory_limit: u64,
+    repeats: Vec<RepeatRow>,
+    functions: Vec<FunctionRow<'a>>,
+    timelines: Vec<TimelineRow>,
+    size: usize,
+    home: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct MetricRow {
+    name: &'static str,
+    why_empty: Option<String>,
+}
+
+#[derive(Serialize)]
+struct RepeatRow {
+    callee: u32,
+    caller: u32,
+    calls: u64,
+}
+
+#[derive(Serialize)]
+struct FunctionRow<'a> {
+    name: &'a str,
+    kind: &'static str,
+    path: Option<String>,
+    line: u32,
+    package: Option<String>,
+    source: Option<Excerpt>,
+}
+
+#[derive(Serialize)]
+struct TimelineRow {
+    title: String,
+    duration: u64,
+    samples: Vec<[u64; 4]>,
+    memory: Vec<[u64; 2]>,
+}
+
+/// The page's numbers. Functions that no stack uses get none, so what a filter took out is not in the file.
+struct Numbering {
+    functions: Vec<FunctionId>,
+    of_function: Vec<u32>,
+    of_node: Vec<u32>,
+}
+
+impl Numbering {
+    fn new(view: &View) -> Self {
+        let mut functions = Vec::new();
+        let mut of_function = vec![u32::MAX; view.stacks.functions().len()];
+        let mut of_node = vec![0; view.stacks.nodes().len()];
+        for (visit, number) in view.walk().iter().zip(1..) {
+            of_node[visit.node as usize] = number;
+            let function = view.function_at(visit.id());
+            if of_function[function.index()] == u32::MAX {
+                of_function[function.index()] = functions.len() as u32;
+                functions.push(function);
+            }
+        }
+        Self { functions, of_function, of_node }
+    }
+}
+
+pub fn pack(view: &View, options: ReportOptions, home: Option<&str>) -> Result<Vec<u8>> {
+    let numbering = Numbering::new(view);
+    let mut bytes = serde_json::to_vec(&head(view, &numbering, options, home)?)?;
+    bytes.push(0);
+
+    let walk = view.walk();
+    let frames = || walk.iter().map(|visit| view.stacks[view.stacks[visit.id()].frame]);
+    let depths = walk.iter().map(|visit| visit.depth);
+    let functions = frames().map(|frame| numbering.of_function[frame.function.index()]);
+    let shape = depths.chain(functions).chain(frames().map(|frame| frame.line));
+    shape.for_each(|number| encode_varint(number.into(), &mut bytes));
+    for values in view.metrics().filter_map(|metric| view.values(metric)) {
+        walk.iter().for_each(|visit| encode_varint(values[visit.node as usize], &mut bytes));
+    }
+
+    let mut deflated = ZlibEncoder::new(Vec::new(), Compression::new(2));
+    deflated.write_all(&bytes)?;
+    Ok(deflated.finish()?)
+}
+
+fn head<'a>(view: &'a View, numbering: &Numbering, options: ReportOptions, home: Option<&'a str>) -> Result<Head<'a>> {
+    let total = |field: fn(&Summary) -> u64| sum(view.summaries().map(field));
+    let fullest = view.summaries().max_by_key(|summary| summary.peak_memory);
+    let metric_row = |metric: Metric| MetricRow { name: metric.name(), why_empty: view.why_empty(metric) };
+    Ok(Head {
+        title: view.title(),
+        started: view.summaries().map(|summary| summary.started_ns).min().unwrap_or(0) / NS_PER_MS,
+        facts: facts(view),
+        warnings: view.warnings(),
+        notes: view.notes(),
+        metric: view.measure(options.first.metric)?.0.name(),
+        metrics: view.metrics().map(metric_row).collect(),
+        runs: view.runs.len(),
+        duration: total(|summary| summary.duration_ns),
+        cpu: total(|summary| summary.cpu_ns),
+        gc_runs: total(|summary| summary.gc_runs),
+        peak_memory: fullest.map_or(0, |summary| summary.peak_memory),
+        memory_limit: fullest.map_or(0, |summary| summary.memory_limit),
+        repeats: Vec::new(),
+        functions: functions(view, &numbering.functions, options.source),
+        timelines: timelines(&view.runs, &numbering.of_node),
+        size: view.stacks.nodes().len() + 1,
+        home,
+    })
+}
+
+/// Short phrases for the header, each only if all runs agree on it.
+fn facts(view: &View) -> Vec<String> {
+    let phrases: [fn(&Summary) -> String; 5] = [
+        text::labels,
+        |summary| match summary.status {
+            Some(status) => format!("{} {status}", if summary.url.is_empty() { "exit code" } else { "HTTP" }),
+            None => String::new(),
+        },
+        |summary| format!("{} mode", summary.mode().name()),
+        |summary| text::safe(format!("PHP {} {}", summary.php_version, summary.sapi)),
+        |summary| text::safe(&summary.host),
+    ];
+    let agreed = |phrase| {
+        let mut versions: BTreeSet<String> = view.summaries().map(phrase).collect();
+        versions.pop_first().filter(|first| versions.is_empty() && !first.is_empty())
+    };
+    phrases.into_iter().filter_map(agreed).collect()
+}
+
+fn functions<'a>(view: &'a View, ids: &[FunctionId], with_source: bool) -> Vec<FunctionRow<'a>> {
+    let mut sources = if with_source { excerpts(view, ids) } else { Default::default() };
+    let row = |&id: &FunctionId| FunctionRow {
+        name: view.name(id),
+        kind: ["user", "builtin", "script", "engine", "span", "query", "http"][view.stacks[id].kind as usize],
+        path: view.path(id),
+        line: view.stacks[id].line,
+        package: view.package(id),
+        source: sources.remove(&id),
+    };
+    ids.iter().map(row).collect()
+}
+
+fn timelines(runs: &[Run], of_node: &[u32]) -> Vec<TimelineRow> {
+    let mut runs: Vec<&Run> = runs.iter().filter(|run| !run.timeline.samples.is_empty()).collect();
+    runs.sort_by_key(|run| Reverse(run.summary.duration_ns));
+    let row = |Run { summary, timeline, .. }: &Run| TimelineRow {
+        title: text::request(summary),
+        duration: timeline.samples.iter().map(|sample| sample.time_ns).fold(summary.duration_ns.max(1), u64::max),
+        samples: (timeline.samples.iter())
+            .map(|sample| [sample.time_ns, of_node[sample.node as usize].into(), sample.wall_ns, sample.cpu_ns])
+            .collect(),
+        memory: timeline.memory.iter().map(|point| [point.time_ns, point.bytes]).collect(),
+    };
+    runs.into_iter().take(MAX_TIMELINES).map(row).collect()
+}

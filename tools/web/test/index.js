@@ -1,0 +1,5 @@
+// One process runs all the tests, so that they share a browser.
+
+import "./report.js";
+import "./serve.js";
+import "./text.js";

@@ -1,0 +1,153 @@
+// Profiles with known values, the prof command, and pages that fail their test on any error or outside request.
+
+import assert from "node:assert/strict";
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { createInterface } from "node:readline";
+import { after } from "node:test";
+import { fileURLToPath, pathToFileURL } from "node:url";
+
+import { VIEWPORT, launch } from "../browser.js";
+
+export const ROOT = fileURLToPath(new URL("../../..", import.meta.url));
+const built = resolve(ROOT, process.env.CARGO_TARGET_DIR ?? "target", "debug");
+export const PROF = join(built, "prof");
+export const MS = 1_000_000;
+
+const scratch = mkdtempSync(join(tmpdir(), "prof-web-"));
+const browser = await launch();
+const servers = [];
+after(async () => {
+  for (const server of servers) server.kill();
+  await browser.close();
+  rmSync(scratch, { recursive: true });
+});
+
+export const freshDir = () => mkdtempSync(join(scratch, "dir-"));
+
+export const user = (name, path, declared = 0, line = 0) => ({ name, kind: 0, path, declared, line });
+export const builtin = (name) => ({ name, kind: 1 });
+export const script = (path, line = 0) => ({ name: path, kind: 2, path, line });
+export const span = (name) => ({ name, kind: 4 });
+export const query = (name) => ({ name, kind: 5 });
+
+let serial = 0;
+
+/** Writes a profile as tools/examples/web_fixture.rs describes it, and returns its path. */
+export function record(description, dir = freshDir()) {
+  const id = description.id ?? `20270101-120000-${String(++serial).padStart(6, "0")}-00000000`;
+  const input = JSON.stringify({ id, url: "/", started: Date.UTC(2027, 0, 1, 12, 0, serial), ...description });
+  execFileSync(join(built, "examples/web_fixture"), [dir], { input });
+  return join(dir, `${id}.prof`);
+}
+
+/** Runs prof report, and returns the URL of its file. */
+export function report(...args) {
+  const path = join(freshDir(), "report.html");
+  execFileSync(PROF, ["report", "-o", path, ...args], { stdio: "pipe" });
+  return pathToFileURL(path).href;
+}
+
+export const SHOP_SOURCE = `<?php
+const PASSWORD = 'not in any function';
+
+class Shop {
+    function index() {
+        $this->find();
+        return $this->twig->render();
+    }
+
+    function find() {
+        $rows = $this->db->query($sql);
+        return array_unique($rows);
+    }
+}
+`;
+
+/** One second: 600 ms of waiting for a query, 100 ms in find(), then 300 ms in Twig, whose render() recurses. */
+export function shop(extra = {}) {
+  const path = join(freshDir(), "Shop.php");
+  writeFileSync(path, SHOP_SOURCE);
+  const index = (line) => [script("/app/index.php", 3), user("App\\Shop::index", path, 5, line)];
+  const find = (line) => [...index(6), user("App\\Shop::find", path, 10, line)];
+  const render = user("Twig\\Template::render", "/app/vendor/twig/twig/src/Template.php", 20, 22);
+  const stacks = [
+    { frames: [...find(11), builtin("PDO::query"), query("SELECT * FROM items WHERE id = ?")], wall: 600 * MS },
+    { frames: find(12), wall: 100 * MS, cpu: 100 * MS },
+    { frames: [...index(7), render], wall: 50 * MS, cpu: 50 * MS },
+    { frames: [...index(7), render, render], wall: 200 * MS, cpu: 200 * MS },
+    { frames: [...index(7), render, render, builtin("strtr")], wall: 50 * MS, cpu: 50 * MS },
+  ];
+  return { url: "/shop", stacks, ...extra };
+}
+
+/** Notes the text that each canvas holds now, in `canvas.texts`, so that tests can read the graphs. */
+function watchCanvases() {
+  const { fillText, scale } = CanvasRenderingContext2D.prototype;
+  CanvasRenderingContext2D.prototype.scale = function (...factors) {
+    this.canvas.texts = [];
+    scale.apply(this, factors);
+  };
+  CanvasRenderingContext2D.prototype.fillText = function (text, x, y) {
+    this.canvas.texts.push({ text, x, y });
+    fillText.call(this, text, x, y);
+  };
+}
+
+export async function open(t, url, options = {}) {
+  const page = await browser.newPage({ viewport: VIEWPORT, ...options });
+  const faults = [];
+  page.on("pageerror", (error) => faults.push(error.stack));
+  page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
+  page.on("dialog", (dialog) => faults.push(`dialog: ${dialog.message()}`) && dialog.dismiss());
+  page.on("request", (request) => {
+    const isOwn = url.startsWith("file:")
+      ? request.isNavigationRequest()
+      : request.url().startsWith(new URL(url).origin);
+    if (!isOwn) faults.push(`request: ${request.url()}`);
+  });
+  t.after(async () => {
+    if (process.env.SCREENSHOTS)
+      await page.screenshot({ path: join(process.env.SCREENSHOTS, `${t.name.replace(/\W+/g, "-")}.png`) });
+    await page.close();
+    assert.deepEqual(faults, []);
+  });
+  await page.addInitScript(watchCanvases);
+  await page.goto(url);
+  await page.locator("header.top").waitFor();
+  return page;
+}
+
+/** The text of each cell of the visible tables inside `selector`. */
+export function rowsOf(page, selector) {
+  const cellsOf = (rows) =>
+    rows.map((row) => [...row.cells].map((cell) => cell.querySelector(".function")?.title ?? cell.textContent));
+  return page.locator(`${selector} tbody tr:visible`).evaluateAll(cellsOf);
+}
+
+export const textsOf = (page) => page.locator(".boxes canvas:visible").evaluate((canvas) => canvas.texts);
+
+/** The labels of the visible graph, row by row. */
+export async function graphOf(page) {
+  const rows = new Map();
+  for (const { text, y } of await textsOf(page)) rows.set(y, [...(rows.get(y) ?? []), text]);
+  return [...rows.values()];
+}
+
+export async function clickBox(page, label) {
+  const { x, y } = (await textsOf(page)).find(({ text }) => text === label);
+  await page.locator(".boxes canvas:visible").click({ position: { x, y } });
+}
+
+export const stateOf = (page) => page.evaluate(() => Object.fromEntries(new URLSearchParams(location.hash.slice(1))));
+
+/** Starts prof serve on a free port until the tests end, and returns its URL. */
+export async function serve(...args) {
+  const server = spawn(PROF, ["serve", "--port", "0", ...args], { stdio: ["ignore", "pipe", "ignore"] });
+  servers.push(server);
+  const [line] = await once(createInterface(server.stdout), "line");
+  return /http:\S+/.exec(line)[0];
+}
