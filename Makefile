@@ -21,7 +21,7 @@ publish = { cmp -s "$(1)" "$(BUILD)/$(2)" || { cp "$(1)" "$(BUILD)/.$(2).new" &&
 # $(call sources,PATTERNS) lists the project's files, committed or not.
 sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 
-.PHONY: all extension cli demo test test-e2e test-matrix test-php-suite test-valgrind fuzz bench clean
+.PHONY: all extension cli demo test test-web test-e2e test-matrix test-php-suite test-valgrind fuzz bench clean
 .PHONY: lint lint-rust lint-c lint-lua lint-python lint-shell lint-php lint-web lint-workflows
 .NOTPARALLEL:
 
@@ -54,8 +54,15 @@ demo: setup-demo all
 	XDEBUG_MODE=off "$(BUILD)/prof" run -o demo.svg -- "$$($(PHP_CONFIG) --php-binary)" -d pcov.enabled=0 bench/workloads/parser.php
 	@echo "Open demo.svg in a browser."
 
-test: setup-test all
+test: setup-test all test-web
 	$(CARGO) test --locked --workspace --no-fail-fast $(ARGS)
+
+test-web: all tools/web/node_modules
+	$(CARGO) build --locked --workspace --bins --examples
+	cd tools/web && npm test
+
+tools/web/node_modules: tools/web/package-lock.json
+	cd tools/web && npm ci --no-audit --no-fund
 
 test-e2e: all
 	$(CARGO) test --locked --no-fail-fast -p prof-tests $(ARGS)
@@ -107,8 +114,8 @@ lint-shell:
 lint-php:
 	phpcs -q $(call sources,'*.php')
 
-lint-web:
-	cd tools/web && npm ci --no-audit --no-fund && npm run lint
+lint-web: tools/web/node_modules
+	cd tools/web && npm run lint
 
 lint-workflows:
 	actionlint

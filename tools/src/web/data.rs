@@ -163,7 +163,8 @@ fn facts(view: &View) -> Vec<String> {
         let mut versions: BTreeSet<String> = view.summaries().map(phrase).collect();
         versions.pop_first().filter(|first| versions.is_empty() && !first.is_empty())
     };
-    phrases.into_iter().filter_map(agreed).collect()
+    let filters = (!view.filtered_by.is_empty()).then(|| text::safe(&view.filtered_by));
+    filters.into_iter().chain(phrases.into_iter().filter_map(agreed)).collect()
 }
 
 fn functions<'a>(view: &'a View, ids: &[FunctionId], with_source: bool) -> Vec<FunctionRow<'a>> {

@@ -85,7 +85,8 @@ function waitingFinding(app) {
   const [fn] = greatest(waits, 1);
   const waited = wall.sum - cpu.sum;
   const lead = h("b", {}, `${wall.share(waited)} of the time was spent waiting`);
-  if (fn === undefined || waits[fn] < NOTABLE * waited) return [lead, ", spread over many places."];
+  if (fn === undefined || waits[fn] < NOTABLE * waited) return [lead, ", spread over many places"];
+  if (fn === greatest(wall.functions.self, 1)[0]) return [lead, `, ${formatTime(waits[fn])} of it there`];
   return [lead, `, ${formatTime(waits[fn])} of it in `, ...blame(app, fn, hotSpots(wall, [fn])[0])];
 }
 

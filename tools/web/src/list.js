@@ -21,6 +21,8 @@ import { counted, formatBytes, formatCount, formatDate, formatShare, formatTime 
 
 const POLL_MS = 1000;
 
+/** @type {Listing} */
+const firstListing = JSON.parse(embeddedText());
 const query = new URLSearchParams(location.search);
 const filter = h("input", {
   type: "search",
@@ -59,7 +61,7 @@ function queryText() {
 
 function showMergeLink() {
   merge.hidden = ticked.size === 0 && matching < 2;
-  merge.href = ticked.size > 0 ? `report/${[...ticked].join("+")}` : `merged?${queryText()}`;
+  merge.href = ticked.size > 0 ? `report/${[...ticked].map(encodeURIComponent).join("+")}` : `merged?${queryText()}`;
   fill(merge, ticked.size > 0 ? `Merge ${ticked.size} ticked` : `Merge all ${formatCount(matching)}`);
 }
 
@@ -71,7 +73,7 @@ function rowOf({ key, started, request, labels, mode, status, failed, duration, 
     else ticked.delete(key);
     showMergeLink();
   });
-  const link = h("a", { href: `report/${key}`, title: request }, request || key);
+  const link = h("a", { href: `report/${encodeURIComponent(key)}`, title: request }, request || key);
   return h(
     "tr",
     { class: known.size > 0 && status !== "running" && "fresh" },
@@ -169,5 +171,5 @@ addEventListener("keydown", (event) => {
   event.preventDefault();
   filter.select();
 });
-showListing(JSON.parse(embeddedText()));
+showListing(firstListing);
 setTimeout(poll, POLL_MS);

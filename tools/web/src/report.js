@@ -41,7 +41,8 @@ function start(app) {
     for (const [name, { element }] of Object.entries(views)) element.hidden = name !== view;
     for (const widget of [top, timeline, details, views[view]]) widget.render();
     const isTyping = document.activeElement instanceof HTMLInputElement;
-    if ((view !== shown && !isTyping) || document.activeElement === document.body) focusView();
+    const hasLostFocus = document.activeElement === document.body && view !== "summary";
+    if ((view !== shown && !isTyping) || hasLostFocus) focusView();
     shown = view;
   };
   app.refresh();

@@ -1,6 +1,6 @@
 // Times a report in Chromium and prints JSON, in milliseconds. Each figure lasts until the next frame is drawn.
 //
-// usage: node bench.js report.html
+// usage: node timing.js report.html
 //
 //   usable     from the start of loading until the summary shows
 //   flame, inverted, timeline, functions, search
@@ -50,7 +50,8 @@ try {
   const [inverted, timeline, functions] = [await timed("i"), await timed("3"), await timed("4")];
   const search = await timed("", "e");
   const figures = { usable, flame, zoom: Math.max(...zooms), inverted, timeline, functions, search };
-  console.log(JSON.stringify(figures, (_, value) => (typeof value === "number" ? Math.round(value) : value)));
+  const named = Object.entries(figures).map(([name, ms]) => [`${name}_ms`, Math.round(ms)]);
+  console.log(JSON.stringify(Object.fromEntries(named)));
 } finally {
   await browser.close();
 }
