@@ -6,6 +6,7 @@
 mod output;
 
 mod commands;
+mod export;
 mod flame;
 mod new_run;
 mod pattern;

@@ -105,8 +105,17 @@ pub fn progress(doing: &'static str, steps: usize) -> ProgressBar {
     ProgressBar::new(steps as u64).with_style(style).with_message(doing).with_finish(ProgressFinish::AndClear)
 }
 
+/// What `--limit` comes to, where 0 stands for all.
+pub fn row_limit(typed: Option<usize>, default: Option<usize>) -> usize {
+    typed.or(default).filter(|&limit| limit > 0).unwrap_or(usize::MAX)
+}
+
 /// Columns of text under a bold header. A title that starts with `>` aligns its column to the right.
 pub fn table(titles: &[impl AsRef<str>], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut rows: Vec<Vec<String>> = rows.into_iter().collect();
+    if let Some((terminal_size::Width(width), _)) = terminal_size::terminal_size_of(io::stdout()) {
+        fit(titles, &mut rows, width.into());
+    }
     let mut table = comfy_table::Table::new();
     table.load_preset(comfy_table::presets::NOTHING);
     table.set_header(titles.iter().map(|title| title.as_ref().trim_start_matches('>'))).add_rows(rows);
@@ -118,4 +127,18 @@ pub fn table(titles: &[impl AsRef<str>], rows: impl IntoIterator<Item = Vec<Stri
     }
     let styles = std::iter::once(BOLD).chain(std::iter::repeat(Style::new()));
     table.lines().zip(styles).map(|(line, style)| format!("{style}{}{style:#}\n", line.trim_end())).collect()
+}
+
+/// Shortens the widest columns until the rows fit, or no column is wider than an id.
+fn fit(titles: &[impl AsRef<str>], rows: &mut [Vec<String>], room: usize) {
+    const NARROWEST: usize = 31;
+    let widths: Vec<usize> = (titles.iter().enumerate())
+        .map(|(column, title)| {
+            let cells = rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count());
+            cells.fold(title.as_ref().len(), usize::max)
+        })
+        .collect();
+    let fits = |&limit: &usize| widths.iter().map(|&width| width.min(limit) + 2).sum::<usize>() <= room + 2;
+    let limit = (NARROWEST..=room).rev().find(fits).unwrap_or(NARROWEST);
+    rows.iter_mut().flatten().for_each(|cell| *cell = text::shorten(cell, limit));
 }

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::LazyLock;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use prof_profile::{Metric, Summary};
@@ -110,6 +111,20 @@ impl Unit {
 /// An amount in its metric's unit.
 pub fn amount(metric: Metric, amount: u64) -> String {
     Unit::of(metric).format(amount)
+}
+
+/// An amount that says what it counts: `1.25 ms`, `1,200 calls`.
+pub fn quantity(of: Metric, value: u64) -> String {
+    match Unit::of(of) {
+        Unit::Count => format!("{} {}", count(value), metric(of)),
+        unit => unit.format(value),
+    }
+}
+
+/// A path as short as it can be while an editor started here still finds it.
+pub fn nearby(path: &str) -> &str {
+    static HERE: LazyLock<Option<String>> = LazyLock::new(|| std::env::current_dir().ok().map(|dir| self::path(&dir)));
+    HERE.as_ref().and_then(|here| path.strip_prefix(here)?.strip_prefix('/')).unwrap_or(path)
 }
 
 /// What a metric measures, in a few words.

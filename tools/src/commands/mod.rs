@@ -2,12 +2,17 @@
 
 use std::process::ExitCode;
 
+pub mod annotate;
 pub mod attach;
+pub mod check;
 pub mod clean;
 pub mod completions;
+pub mod diff;
 pub mod doctor;
+pub mod export;
 pub mod flamegraph;
 pub mod install;
+pub mod list;
 pub mod report;
 pub mod run;
 pub mod serve;
@@ -38,6 +43,11 @@ commands! {
     Flamegraph flamegraph,
     Report report,
     Serve serve,
+    Annotate annotate,
+    Diff diff,
+    Check check,
+    Export export,
+    List list,
     Clean clean,
     Install install,
     Doctor doctor,

@@ -55,12 +55,7 @@ impl Scope {
     /// The profiles to merge: those named, or else all that meet the criteria, or else the newest run. Never empty.
     pub fn sources(&self, names: &[PathBuf]) -> Result<Vec<Source>> {
         let sources = if !self.criteria.is_empty() {
-            let entries = self.entries(names)?;
-            if entries.is_empty() {
-                bail!("no profile matches {}. `prof list` shows what there is.", self.criteria);
-            }
-            announce("", &entries);
-            entries.into_iter().map(|entry| entry.source).collect()
+            self.chosen(self.entries(names)?)?
         } else if names.is_empty() {
             let entries = newest_run(self.dirs.files()?)?;
             if entries.is_empty() {
@@ -74,9 +69,30 @@ impl Scope {
         Ok(sources)
     }
 
+    /// Like [`Self::sources`], but a file that cannot be read is an error even if a directory led to it.
+    pub fn every_source(&self, names: &[PathBuf]) -> Result<Vec<Source>> {
+        let mut sources = if names.is_empty() { self.sources(names)? } else { self.resolve(names)? };
+        sources.iter_mut().for_each(|source| source.required = true);
+        if names.is_empty() || self.criteria.is_empty() {
+            return Ok(sources);
+        }
+        self.chosen(self.meeting_criteria(sources)?)
+    }
+
+    fn chosen(&self, entries: Vec<Entry>) -> Result<Vec<Source>> {
+        if entries.is_empty() {
+            bail!("no profile matches {}. `prof list` shows what there is.", self.criteria);
+        }
+        announce("", &entries);
+        Ok(entries.into_iter().map(|entry| entry.source).collect())
+    }
+
     /// The summaries of the named profiles, or else of all, that meet the criteria; oldest first.
     pub fn entries(&self, names: &[PathBuf]) -> Result<Vec<Entry>> {
-        let mut sources = if names.is_empty() { self.dirs.files()? } else { self.resolve(names)? };
+        self.meeting_criteria(if names.is_empty() { self.dirs.files()? } else { self.resolve(names)? })
+    }
+
+    fn meeting_criteria(&self, mut sources: Vec<Source>) -> Result<Vec<Entry>> {
         if let Some(since) = self.criteria.since {
             let first_id = dir::new_id(since, 0);
             sources.retain(|source| source.id().is_none_or(|id| *id >= *first_id));

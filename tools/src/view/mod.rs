@@ -1,9 +1,12 @@
 //! A merged profile as the user asked to see it: filtered, with a unique name for each function.
 
 mod filter;
+mod growth;
 mod names;
 mod notes;
 mod origin;
+mod places;
+mod repeats;
 mod source;
 mod totals;
 mod tree;
@@ -13,14 +16,16 @@ use std::sync::OnceLock;
 
 use anyhow::{Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use prof_profile::{FunctionId, Metric, Mode, NodeId, Outcome, Profile, Run, Stacks, Summary};
+use prof_profile::{FunctionId, Kind, Metric, Mode, NodeId, Outcome, Profile, Run, Stacks, Summary};
 
 pub use filter::Filters;
 pub use names::folded_name;
 pub use origin::Category;
+pub use places::PlaceCost;
+pub use repeats::Repeat;
 pub use source::{SourceError, read_source};
-pub use totals::{Cost, Neighbours};
-pub use tree::{CallTree, Detail, Label, Visit, preorder, subtree_sums};
+pub use totals::{Cost, Relative};
+pub use tree::{CallTree, Detail, DetailChoice, Label, TreeBuilder, Visit, preorder, subtree_sums};
 pub use unify::PathMap;
 
 use crate::text;
@@ -146,6 +151,14 @@ impl View {
         choices.into_iter().find(|&metric| self.total(metric) > 0).unwrap_or(Metric::Wall)
     }
 
+    /// What a sample of time weighs, or 0 if times were not sampled. A run starts with faster ticks, but the slower
+    /// ones make most of the noise.
+    pub fn time_per_sample_ns(&self) -> u64 {
+        let ticks = sum(self.summaries().map(|summary| summary.ticks));
+        let mean = sum(self.summaries().map(|summary| summary.duration_ns)) / ticks.max(1);
+        self.summaries().map(|summary| summary.period_ns).max().unwrap_or(0).min(mean.saturating_mul(3))
+    }
+
     pub fn hit_memory_limit(&self) -> bool {
         self.summaries().any(|summary| summary.outcome() == Outcome::MemoryLimit)
     }
@@ -160,6 +173,15 @@ impl View {
                 let has: Vec<_> = self.metrics().map(Metric::name).collect();
                 bail!("this profile has {}, but no {}. {}", has.join(", "), metric.name(), how_to_record(metric))
             }
+        }
+    }
+
+    /// Like [`Self::measure`], but it fails, saying why, if all the values are zero.
+    pub fn measure_some(&self, choice: Option<Metric>) -> Result<(Metric, &[u64])> {
+        let (metric, values) = self.measure(choice)?;
+        match self.why_empty(metric) {
+            Some(why) => bail!("nothing to show: {why}."),
+            None => Ok((metric, values)),
         }
     }
 
@@ -183,6 +205,21 @@ impl View {
     /// The path of a function's file, safe for a terminal.
     pub fn path(&self, function: FunctionId) -> Option<String> {
         self.stacks[function].file.map(|file| text::safe(&self.stacks[file].path))
+    }
+
+    /// For a table: a script's name is its path, and may be shorter from here.
+    pub fn short_name(&self, function: FunctionId) -> &str {
+        text::nearby(self.name(function))
+    }
+
+    /// `src/Repo.php:41`, or nothing if the function has no file. Line 0 stands for its declaration.
+    pub fn location(&self, function: FunctionId, line: u32) -> String {
+        let Some(path) = self.path(function) else { return String::new() };
+        let is_script = self.stacks[function].kind == Kind::Script;
+        match if line == 0 && !is_script { self.stacks[function].line } else { line } {
+            0 => text::nearby(&path).to_owned(),
+            line => format!("{}:{line}", text::nearby(&path)),
+        }
     }
 
     /// Every node, callers first.

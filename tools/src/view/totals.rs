@@ -1,8 +1,10 @@
 //! Sums by function, line or any other key, in which recursion counts nothing twice.
 
+use std::collections::BTreeMap;
+
 use prof_profile::{FunctionId, Metric, NodeId};
 
-use super::{View, add};
+use super::{View, add, sum};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Cost {
@@ -12,11 +14,16 @@ pub struct Cost {
     pub total: u64,
 }
 
-/// By `FunctionId`: what passed between some functions and each of their direct callers, or callees.
-pub struct Neighbours {
-    pub amounts: Vec<u64>,
-    /// All zero unless the profile is a trace.
-    pub calls: Vec<u64>,
+/// A direct caller or callee of some function.
+#[derive(Clone, Copy, Debug)]
+pub struct Relative {
+    pub function: FunctionId,
+    /// The line of the caller from which the call cost most, or 0.
+    pub line: u32,
+    /// What passed between the two.
+    pub amount: u64,
+    /// If the profile is a trace.
+    pub calls: Option<u64>,
 }
 
 impl View {
@@ -24,6 +31,22 @@ impl View {
     pub fn costs_by(&self, values: &[u64], keys: usize, key: impl Fn(NodeId) -> Option<usize>) -> Vec<Cost> {
         let inclusive = self.inclusive(values);
         let mut costs = vec![Cost::default(); keys];
+        self.each_in_group(keys, key, |node, key, is_outermost| {
+            add(&mut costs[key].own, values[node]);
+            if is_outermost {
+                add(&mut costs[key].total, inclusive[node]);
+            }
+        });
+        costs
+    }
+
+    /// Tells `take` each node that has a group, that group, and whether none of its callers is in it too.
+    pub fn each_in_group(
+        &self,
+        keys: usize,
+        key: impl Fn(NodeId) -> Option<usize>,
+        mut take: impl FnMut(usize, usize, bool),
+    ) {
         let mut is_open = vec![false; keys];
         // The depth and key of each node on the current stack that is the outermost of its group.
         let mut open: Vec<(u32, usize)> = Vec::new();
@@ -32,13 +55,12 @@ impl View {
                 is_open[left] = false;
             }
             let Some(key) = key(visit.id()) else { continue };
-            add(&mut costs[key].own, values[visit.node as usize]);
-            if !std::mem::replace(&mut is_open[key], true) {
-                add(&mut costs[key].total, inclusive[visit.node as usize]);
+            let is_outermost = !std::mem::replace(&mut is_open[key], true);
+            if is_outermost {
                 open.push((visit.depth, key));
             }
+            take(visit.node as usize, key, is_outermost);
         }
-        costs
     }
 
     /// By `FunctionId`.
@@ -55,23 +77,41 @@ impl View {
         Some(calls)
     }
 
-    pub fn callers(&self, values: &[u64], callee: FunctionId) -> Neighbours {
-        self.neighbours(values, |caller, called| (called == callee).then_some(caller))
+    /// A function's callers and its callees, costliest first.
+    pub fn relatives(&self, values: &[u64], function: FunctionId) -> [Vec<Relative>; 2] {
+        let inclusive = self.inclusive(values);
+        let callers = |caller, callee| (callee == function).then_some(caller);
+        let callees = |caller, callee| (caller == function).then_some(callee);
+        [self.relatives_by(&inclusive, callers), self.relatives_by(&inclusive, callees)]
     }
 
-    pub fn callees(&self, values: &[u64], caller: FunctionId) -> Neighbours {
-        self.neighbours(values, |calling, callee| (calling == caller).then_some(callee))
-    }
-
-    fn neighbours(&self, values: &[u64], pick: impl Fn(FunctionId, FunctionId) -> Option<FunctionId>) -> Neighbours {
+    fn relatives_by(
+        &self,
+        inclusive: &[u64],
+        pick: impl Fn(FunctionId, FunctionId) -> Option<FunctionId>,
+    ) -> Vec<Relative> {
         let key =
             |node: NodeId| Some(pick(self.function_at(self.stacks[node].parent?), self.function_at(node))?.index());
-        let functions = self.stacks.functions().len();
-        let amounts = self.costs_by(values, functions, key).iter().map(|cost| cost.total).collect();
-        let calls = match self.values(Metric::Calls) {
-            Some(calls) => self.costs_by(calls, functions, key).iter().map(|cost| cost.own).collect(),
-            None => vec![0; functions],
-        };
-        Neighbours { amounts, calls }
+        let calls = self.values(Metric::Calls);
+        // By function and line: the amount and the calls.
+        let mut sites: BTreeMap<(usize, u32), [u64; 2]> = BTreeMap::new();
+        self.each_in_group(self.stacks.functions().len(), key, |node, function, is_outermost| {
+            let line = self.stacks.nodes()[node].parent.map_or(0, |parent| self.stacks[self.stacks[parent].frame].line);
+            let [amount, count] = sites.entry((function, line)).or_default();
+            add(amount, if is_outermost { inclusive[node] } else { 0 });
+            add(count, calls.map_or(0, |calls| calls[node]));
+        });
+        let sites = Vec::from_iter(sites);
+        let mut relatives: Vec<Relative> = (sites.chunk_by(|(a, _), (b, _)| a.0 == b.0))
+            .map(|sites| Relative {
+                function: FunctionId(sites[0].0.0 as u32),
+                line: sites.iter().max_by_key(|(_, sums)| sums).map_or(0, |((_, line), _)| *line),
+                amount: sum(sites.iter().map(|(_, [amount, _])| *amount)),
+                calls: calls.map(|_| sum(sites.iter().map(|(_, [_, count])| *count))),
+            })
+            .filter(|relative| relative.amount > 0 || relative.calls > Some(0))
+            .collect();
+        relatives.sort_by_key(|relative| std::cmp::Reverse((relative.amount, relative.calls)));
+        relatives
     }
 }

@@ -1,5 +1,6 @@
 //! The tree of stacks with lines merged, and ways through any tree whose parents come before their children.
 
+use anyhow::{Result, bail};
 use prof_profile::{FrameId, FunctionId, NodeId};
 use rustc_hash::FxHashMap;
 
@@ -14,7 +15,32 @@ pub enum Detail {
     Opcodes,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(clap::Args, Clone, Copy, Default)]
+pub struct DetailChoice {
+    /// Split each function's own cost by line
+    #[arg(long, conflicts_with = "opcodes")]
+    lines: bool,
+    /// Split each function's own cost by opcode (opcode mode)
+    #[arg(long)]
+    opcodes: bool,
+}
+
+impl DetailChoice {
+    pub fn is_given(self) -> bool {
+        self.lines || self.opcodes
+    }
+
+    pub fn for_view(self, view: &View) -> Result<Detail> {
+        let detail = match (self.lines, self.opcodes) {
+            (true, _) => Detail::Lines,
+            (_, true) => Detail::Opcodes,
+            _ => Detail::Functions,
+        };
+        view.require(detail).map(|()| detail)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Label {
     Function(FunctionId),
     Line(FunctionId, u32),
@@ -39,34 +65,68 @@ impl CallTree {
         own
     }
 
+    /// For each node, its value plus those of all below it.
+    pub fn inclusive(&self, own: &[u64]) -> Vec<u64> {
+        subtree_sums(own, |node| self.parents[node])
+    }
+
     pub fn walk(&self) -> Vec<Visit> {
         preorder(self.parents.len(), |node| self.parents[node])
     }
 }
 
+#[derive(Default)]
+pub struct TreeBuilder {
+    tree: CallTree,
+    known: FxHashMap<(Option<u32>, Label), u32>,
+}
+
+impl TreeBuilder {
+    /// The child of `parent` that has this label, which is added unless it is there already.
+    pub fn node(&mut self, parent: Option<u32>, label: Label) -> u32 {
+        *self.known.entry((parent, label)).or_insert_with(|| {
+            self.tree.parents.push(parent);
+            self.tree.labels.push(label);
+            self.tree.labels.len() as u32 - 1
+        })
+    }
+
+    pub fn finish(self, of_node: Vec<u32>) -> CallTree {
+        CallTree { of_node, ..self.tree }
+    }
+}
+
 impl View {
+    /// Fails if the profile has stacks, but not in this detail.
+    pub fn require(&self, detail: Detail) -> Result<()> {
+        match detail {
+            _ if self.stacks.nodes().is_empty() => Ok(()),
+            Detail::Lines if !self.has_lines() => {
+                bail!("this profile has no lines, as a trace keeps none. Record with PROF_MODE=sample or opcode.")
+            }
+            Detail::Opcodes if !self.has_opcodes() => {
+                bail!("this profile has no opcodes. Record with PROF_MODE=opcode.")
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub fn call_tree(&self, detail: Detail) -> CallTree {
-        let mut tree = CallTree::default();
-        let mut known = FxHashMap::default();
-        let mut intern = |parent: Option<u32>, label: Label| {
-            *known.entry((parent, label)).or_insert_with(|| {
-                tree.parents.push(parent);
-                tree.labels.push(label);
-                tree.labels.len() as u32 - 1
-            })
-        };
-        let mut calls: Vec<u32> = Vec::with_capacity(self.stacks.nodes().len());
-        for node in self.stacks.nodes() {
+        let nodes = self.stacks.nodes();
+        let mut tree = TreeBuilder::default();
+        tree.known.reserve(nodes.len());
+        let (mut calls, mut of_node) = (Vec::with_capacity(nodes.len()), Vec::with_capacity(nodes.len()));
+        for node in nodes {
             let frame = self.stacks[node.frame];
-            let call = intern(node.parent.map(|parent| calls[parent.index()]), Label::Function(frame.function));
+            let call = tree.node(node.parent.map(|parent| calls[parent.index()]), Label::Function(frame.function));
             calls.push(call);
-            tree.of_node.push(match detail {
-                Detail::Opcodes if frame.op.is_some() => intern(Some(call), Label::Opcode(node.frame)),
-                Detail::Lines if frame.line != 0 => intern(Some(call), Label::Line(frame.function, frame.line)),
+            of_node.push(match detail {
+                Detail::Opcodes if frame.op.is_some() => tree.node(Some(call), Label::Opcode(node.frame)),
+                Detail::Lines if frame.line != 0 => tree.node(Some(call), Label::Line(frame.function, frame.line)),
                 _ => call,
             });
         }
-        tree
+        tree.finish(of_node)
     }
 
     pub fn function_of(&self, label: Label) -> FunctionId {

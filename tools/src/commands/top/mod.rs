@@ -1,30 +1,193 @@
+mod findings;
+mod function;
+mod growth;
+mod ranking;
+
 use std::process::ExitCode;
 
 use anyhow::Result;
+use prof_profile::{FunctionId, Metric, NodeId};
+use serde_json::{Value, json};
 
+use crate::output::{self, BOLD, CAUTION, DIM};
+use crate::pattern::Pattern;
 use crate::select::Input;
-use crate::view::View;
-use crate::{output, text};
+use crate::text::{self, Unit};
+use crate::view::{MetricChoice, View, sum};
+use ranking::{By, Order, Ranking};
 
-/// Rank the functions by their cost
+/// Rank functions, lines, opcodes or packages by their cost
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  prof top                                  The newest run
+  prof top --by line                        Which lines cost most
+  prof top --by package --url /checkout     Composer packages and WordPress plugins, over all such requests
+  prof top --function 'Repo::find'          Who calls it, and what it calls
+  prof top --metric live --by stack         Who holds the memory (alloc mode)
+  prof top --growth                         What leaks in a worker that is still running (alloc mode)
+  prof top --json | jq '.rows[0]'")]
 pub struct Args {
+    /// What to rank
+    #[arg(long, value_name = "WHAT", ignore_case = true, default_value = "function")]
+    by: By,
+    /// What to rank by
+    #[arg(long, value_name = "COLUMN", ignore_case = true, default_value = "self")]
+    sort: Order,
+    /// Show this function's callers and callees
+    #[arg(long, value_name = "PATTERN", conflicts_with_all = ["by", "sort"])]
+    function: Option<Pattern>,
+    /// Rank stacks by the bytes that they keep per minute (alloc mode)
+    #[arg(long, conflicts_with_all = ["by", "sort", "function", "metric"])]
+    growth: bool,
+    /// How many rows; 0 for all [default: 20; with --json all]
+    #[arg(short = 'n', long, value_name = "N")]
+    limit: Option<usize>,
+    /// Print JSON, with times in nanoseconds
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    metric: MetricChoice,
     #[command(flatten)]
     input: Input,
 }
 
+const DEFAULT_LIMIT: usize = 20;
+
 pub fn run(args: Args) -> Result<ExitCode> {
-    output::print(&summary(&args.input.load()?, 20)?)?;
+    let view = args.input.load()?;
+    let (metric, values) = view.measure(if args.growth { Some(Metric::Live) } else { args.metric.metric })?;
+    let limit = output::row_limit(args.limit, (!args.json).then_some(DEFAULT_LIMIT));
+    let top = Top { view: &view, metric, values, total: view.total(metric), limit };
+    let body: Box<dyn Body> = match &args.function {
+        Some(pattern) => Box::new(function::Relatives::new(&top, pattern)?),
+        None if args.growth => Box::new(growth::Growth::new(&top)?),
+        None => Box::new(Ranking::new(&top, args.by, args.sort)?),
+    };
+    match args.json {
+        true => output::print_json(&top.json(&*body))?,
+        false => output::print(&top.text(&*body))?,
+    }
     Ok(ExitCode::SUCCESS)
 }
 
 /// What `prof top --limit <limit>` prints, warnings included, for [`output::print`] or [`output::eprint`].
 pub fn summary(view: &View, limit: usize) -> Result<String> {
     let (metric, values) = view.measure(None)?;
-    let mut costs: Vec<_> = view.function_ids().zip(view.function_costs(values)).collect();
-    costs.sort_by_key(|(_, cost)| std::cmp::Reverse(cost.own));
-    let rows = costs.iter().take(limit).map(|(id, cost)| {
-        vec![text::amount(metric, cost.own), text::amount(metric, cost.total), view.name(*id).to_owned()]
+    let top = Top { view, metric, values, total: view.total(metric), limit };
+    Ok(top.text(&Ranking::new(&top, By::Function, Order::Own)?))
+}
+
+/// What every form of the command works from.
+struct Top<'a> {
+    view: &'a View,
+    metric: Metric,
+    values: &'a [u64],
+    total: u64,
+    limit: usize,
+}
+
+/// What stands between the heading and the warnings.
+trait Body {
+    fn text(&self, top: &Top) -> String;
+    /// An object, whose members join the common ones.
+    fn json(&self, top: &Top) -> Value;
+}
+
+impl Top<'_> {
+    fn text(&self, body: &dyn Body) -> String {
+        let view = self.view;
+        let body = match view.why_empty(self.metric) {
+            Some(why) => format!("Nothing to rank: {why}.\n"),
+            None => body.text(self),
+        };
+        let warnings = view.warnings().into_iter().map(|warning| format!("{CAUTION}warning:{CAUTION:#} {warning}\n"));
+        let remarks = warnings.chain(view.notes().into_iter().map(|note| format!("{DIM}{note}{DIM:#}\n"))).collect();
+        let parts = [findings::memory_limit(view), self.heading(), body, remarks];
+        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
+    }
+
+    fn heading(&self) -> String {
+        let view = self.view;
+        let wall = sum(view.summaries().map(|summary| summary.duration_ns));
+        let cpu = sum(view.summaries().map(|summary| summary.cpu_ns));
+        let mut facts = vec![format!("{} wall", text::duration(wall)), format!("{} CPU", text::duration(cpu))];
+        if view.runs.len() > 1 {
+            facts[0] += &format!(" ({} each)", text::duration(wall / view.runs.len() as u64));
+        }
+        if wall.saturating_sub(cpu) > wall / 10 {
+            facts.push(format!("{} waiting", text::percent(wall - cpu, wall)));
+        }
+        let peak = view.summaries().map(|summary| summary.peak_memory).max().unwrap_or(0);
+        facts.extend((peak > 0).then(|| format!("peak memory {}", text::bytes(peak))));
+        let gc_runs = sum(view.summaries().map(|summary| summary.gc_runs));
+        facts.extend((gc_runs > 0).then(|| text::plural(gc_runs as usize, "GC run")));
+        let mode = view.mode().map_or(String::new(), |mode| format!(" ({} mode)", mode.name()));
+        format!("{BOLD}{}{BOLD:#}{mode}\n{}\n", view.title(), facts.join(", "))
+    }
+
+    fn json(&self, body: &dyn Body) -> Value {
+        let view = self.view;
+        let totals: serde_json::Map<_, _> = view.metrics().map(|m| (m.name().into(), view.total(m).into())).collect();
+        let common = json!({
+            "title": view.title(),
+            "profiles": view.runs.len(),
+            "mode": view.mode().map(|mode| mode.name()),
+            "metric": self.metric.name(),
+            "unit": Unit::of(self.metric).name(),
+            "total": self.total,
+            "totals": totals,
+            "peak_memory": view.summaries().map(|summary| summary.peak_memory).max(),
+            "hit_memory_limit": view.hit_memory_limit(),
+            "warnings": view.warnings(),
+            "notes": view.notes(),
+        });
+        joined(common, body.json(self))
+    }
+
+    /// An amount and its share of the whole, as two cells.
+    fn cells(&self, amount: u64) -> [String; 2] {
+        [text::amount(self.metric, amount), text::percent(amount, self.total)]
+    }
+}
+
+/// The members of two objects.
+fn joined(mut first: Value, second: Value) -> Value {
+    if let (Value::Object(first), Value::Object(mut second)) = (&mut first, second) {
+        first.append(&mut second);
+    }
+    first
+}
+
+fn function_json(view: &View, function: FunctionId, line: u32) -> Value {
+    let (name, category) = (view.name(function), view.category(function).name());
+    json!({"name": name, "category": category, "file": view.path(function), "line": (line != 0).then_some(line)})
+}
+
+/// Outermost first.
+fn stack_json(view: &View, node: NodeId) -> Value {
+    let frames = view.stacks.ancestry(node).map(|node| view.stacks[view.stacks[node].frame]);
+    let frames: Vec<_> = frames.map(|frame| function_json(view, frame.function, frame.line)).collect();
+    frames.into_iter().rev().collect()
+}
+
+/// Innermost first, a frame a line, without the middle of a deep one. The first line starts with `lead`.
+fn stack_text(view: &View, node: NodeId, lead: &str) -> String {
+    const INNER: usize = 6;
+    const OUTER: usize = 2;
+    let describe = |node: NodeId| {
+        let frame = view.stacks[view.stacks[node].frame];
+        let (name, place) = (view.short_name(frame.function), view.location(frame.function, frame.line));
+        if place.starts_with(name) { place } else { format!("{name}  {DIM}{place}{DIM:#}") }
+    };
+    let nodes: Vec<NodeId> = view.stacks.ancestry(node).collect();
+    let is_shown = |at: usize| at < INNER || at + OUTER >= nodes.len() || nodes.len() == INNER + OUTER + 1;
+    let indent = " ".repeat(lead.chars().count() + 2);
+    let lines = nodes.iter().enumerate().filter_map(|(at, &node)| match at {
+        0 => Some(format!("{BOLD}{lead}{BOLD:#}{}\n", describe(node))),
+        _ if is_shown(at) => Some(format!("{indent}{}\n", describe(node))),
+        INNER => Some(format!("{indent}{DIM}… {} more{DIM:#}\n", nodes.len() - INNER - OUTER)),
+        _ => None,
     });
-    Ok(output::table(&[">self", ">total", "function"], rows))
+    lines.collect()
 }

@@ -1,0 +1,138 @@
+//! The budget file.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use prof_profile::{Metric, Mode};
+use serde::Deserialize;
+use toml::{Spanned, Value};
+
+use crate::pattern::Pattern;
+use crate::select::Criteria;
+use crate::text::{self, Unit};
+use crate::view::metric_named;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    #[serde(default)]
+    budget: Vec<Spanned<Typed>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [[budget]] table")]
+struct Typed {
+    name: Option<String>,
+    function: Option<String>,
+    metric: Option<String>,
+    max: Option<Value>,
+    max_increase: Option<Value>,
+    url: Option<String>,
+    label: Option<String>,
+    mode: Option<String>,
+    #[serde(default)]
+    optional: bool,
+}
+
+pub struct Budget {
+    /// How messages refer to it.
+    pub title: String,
+    pub function: Option<Pattern>,
+    /// `None` for the count that the profile's mode makes.
+    pub metric: Option<Metric>,
+    pub max: Option<u64>,
+    /// In percent.
+    pub max_increase: Option<f64>,
+    pub applies_to: Criteria,
+    pub optional: bool,
+}
+
+pub fn read(path: &Path) -> Result<Vec<Budget>> {
+    let name = text::path(path);
+    let content = fs::read_to_string(path).with_context(|| format!("cannot read the budgets in {name}"))?;
+    let file: File = toml::from_str(&content).map_err(|cause| {
+        let is_escape = cause.message().contains("escape") || cause.message().contains("unicode");
+        anyhow!("{name}: {}{}", cause.to_string().trim_end(), if is_escape { QUOTES } else { "" })
+    })?;
+    ensure!(!file.budget.is_empty(), "{name} has no [[budget]]. `prof help check` shows one.");
+    let budget = |typed: Spanned<Typed>| {
+        let place = format!("{name}:{}", content[..typed.span().start].matches('\n').count() + 1);
+        Budget::new(typed.into_inner(), &place).context(place)
+    };
+    file.budget.into_iter().map(budget).collect()
+}
+
+const QUOTES: &str = "\nPut a name that has backslashes in single quotes: 'App\\Repo::find'.";
+
+impl Budget {
+    fn new(typed: Typed, place: &str) -> Result<Self> {
+        ensure!(typed.max.is_some() || typed.max_increase.is_some(), "a budget needs `max` or `max_increase`");
+        if let Some(function) = &typed.function {
+            ensure!(!function.trim().is_empty(), "`function` is empty; leave it out to judge the whole request");
+            ensure!(!function.contains(char::is_control), "`function` holds a control character.{QUOTES}");
+        }
+        let metric = typed.metric.map(|name| {
+            let known = Metric::ALL.map(Metric::name).join(", ");
+            metric_named(name.trim()).with_context(|| format!("there is no metric '{name}'; there are {known}"))
+        });
+        let mode = typed
+            .mode
+            .map(|name| Mode::from_setting(name.trim()).context("`mode` must be sample, trace, opcode or alloc"));
+        let (metric, in_mode) = (metric.transpose()?, mode.transpose()?);
+        let subject = typed.name.or(typed.function.clone()).or(metric.map(|metric| metric.name().into()));
+        Ok(Self {
+            title: format!("{} ({place})", text::safe(subject.as_deref().unwrap_or("the whole request"))),
+            function: typed.function.map(|function| function.parse()).transpose()?,
+            metric,
+            max: typed.max.map(|max| limit(&max, metric)).transpose()?,
+            max_increase: typed.max_increase.map(|increase| percent(&increase)).transpose()?,
+            applies_to: Criteria { url: typed.url, label: Vec::from_iter(typed.label), in_mode, ..Criteria::default() },
+            optional: typed.optional,
+        })
+    }
+}
+
+fn limit(max: &Value, metric: Option<Metric>) -> Result<u64> {
+    let typed = as_typed(max);
+    let number = typed.parse::<u64>().ok();
+    match metric.map_or(Unit::Count, Unit::of) {
+        Unit::Count => number.with_context(|| {
+            format!(
+                "max = {typed} is no count. For a time or a size, add metric = \"wall\", \"cpu\", \"peak\" or \"alloc\""
+            )
+        }),
+        // A bare 64 is more likely to mean megabytes or milliseconds than bytes or nanoseconds.
+        _ if number.is_some_and(|number| number > 0) => {
+            bail!("max = {typed} needs a unit, as in \"200ms\" or \"64MB\"")
+        }
+        Unit::Nanoseconds => humantime::parse_duration(&typed)
+            .map(|time| time.as_nanos().try_into().unwrap_or(u64::MAX))
+            .map_err(|_| anyhow!("max = {typed} is no time, such as \"200ms\" or \"1.5s\"")),
+        Unit::Bytes => size(&typed).with_context(|| format!("max = {typed} is no size, such as \"512KB\" or \"64MB\"")),
+    }
+}
+
+/// As in `memory_limit`, a megabyte is 1024 × 1024 bytes however it is spelt.
+fn size(typed: &str) -> Option<u64> {
+    let short = typed.trim_end_matches(['i', 'I', 'b', 'B']);
+    let binary = if short.ends_with(char::is_alphabetic) { format!("{short}iB") } else { typed.to_owned() };
+    binary.parse().ok().map(|bytesize::ByteSize(bytes)| bytes)
+}
+
+fn percent(increase: &Value) -> Result<f64> {
+    let typed = as_typed(increase);
+    let number = typed.strip_suffix('%').or((typed == "0").then_some("0"));
+    let percent = number.and_then(|number| number.trim().parse::<f64>().ok());
+    (percent.filter(|percent| percent.is_finite() && *percent >= 0.0))
+        .with_context(|| format!("max_increase = {typed} is no percentage, such as \"10%\""))
+}
+
+fn as_typed(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.trim().to_owned(),
+        Value::Integer(number) => number.to_string(),
+        Value::Float(number) => number.to_string(),
+        other => format!("a TOML {}", other.type_str()),
+    }
+}

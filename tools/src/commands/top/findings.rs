@@ -1,0 +1,81 @@
+//! What `prof top` points out without being asked.
+
+use std::cmp::Reverse;
+
+use prof_profile::{Metric, NodeId, Outcome};
+use serde_json::{Value, json};
+
+use super::{function_json, stack_json, stack_text};
+use crate::output::{BAD, BOLD, DIM};
+use crate::text;
+use crate::view::{Repeat, View};
+
+const MAX_HOLDERS: usize = 3;
+const MAX_REPEATS: usize = 5;
+const MAX_REPEATS_IN_JSON: usize = 1000;
+
+/// Who held the memory when the script died, if it did and the profile knows.
+pub fn memory_limit(view: &View) -> String {
+    let died = view.summaries().find(|summary| summary.outcome() == Outcome::MemoryLimit);
+    let (Some(died), Some(live)) = (died, view.values(Metric::Live)) else { return String::new() };
+    let total = view.total(Metric::Live);
+    let mut holders: Vec<NodeId> = view.node_ids().filter(|node| live[node.index()] > total / 20).collect();
+    holders.sort_by_key(|node| Reverse(live[node.index()]));
+    let stacks = holders.into_iter().take(MAX_HOLDERS).map(|node| {
+        let held = live[node.index()];
+        stack_text(view, node, &format!("{:>10} {:>6}  ", text::bytes(held), text::percent(held, total)))
+    });
+    let stacks: String = stacks.collect();
+    let (limit, total) = (text::bytes(died.memory_limit), text::bytes(total));
+    let rest = if stacks.is_empty() { "by many small stacks." } else { "most of it by:" };
+    format!("{BAD}The script died at memory_limit ({limit}).{BAD:#} {total} were held then, {rest}\n{stacks}")
+}
+
+pub fn repeats_text(view: &View) -> String {
+    let repeats = view.repeats();
+    if repeats.is_empty() {
+        return String::new();
+    }
+    let mut text = format!("\n{BOLD}Likely N+1: one stack makes the same kind of call many times{BOLD:#}\n");
+    for &Repeat { node, looping, calls_per_request, calls, wall_ns } in repeats.iter().take(MAX_REPEATS) {
+        let time = text::duration((u128::from(wall_ns) * u128::from(calls_per_request) / u128::from(calls)) as u64);
+        let each = if view.runs.len() > 1 { " per request" } else { "" };
+        let name = text::shorten(view.name(view.function_at(node)), 200);
+        text += &format!("{:>7} × {name}  {DIM}{time}{each}{DIM:#}\n", text::count(calls_per_request));
+
+        let in_loop = view.function_at(looping);
+        text += &format!(
+            "          the loop is in {}  {DIM}{}{DIM:#}\n",
+            view.short_name(in_loop),
+            view.location(in_loop, 0)
+        );
+        let between = view.stacks.ancestry(node).skip(1).take_while(|&step| step > looping);
+        let mut between: Vec<&str> = between.map(|step| view.short_name(view.function_at(step))).collect();
+        between.reverse();
+        if between.len() > 4 {
+            between.splice(2..between.len() - 1, ["…"]);
+        }
+        if !between.is_empty() {
+            text += &format!("          through {}\n", between.join(" → "));
+        }
+    }
+    if repeats.len() > MAX_REPEATS {
+        text += &format!("{DIM}… and {} more, which --json lists{DIM:#}\n", repeats.len() - MAX_REPEATS);
+    }
+    text
+}
+
+pub fn repeats_json(view: &View) -> Value {
+    let describe = |repeat: Repeat| {
+        let in_loop = view.function_at(repeat.looping);
+        json!({
+            "name": view.name(view.function_at(repeat.node)),
+            "calls": repeat.calls,
+            "calls_per_request": repeat.calls_per_request,
+            "wall": repeat.wall_ns,
+            "loop": function_json(view, in_loop, view.stacks[in_loop].line),
+            "stack": stack_json(view, repeat.node),
+        })
+    };
+    view.repeats().into_iter().take(MAX_REPEATS_IN_JSON).map(describe).collect()
+}

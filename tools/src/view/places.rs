@@ -1,0 +1,82 @@
+//! Cost by line and by opline. What a built-in function or the engine does counts for the place that asked for it.
+
+use prof_profile::{Frame, FrameId, FunctionId, Kind, Metric, NodeId};
+use rustc_hash::FxHashMap;
+
+use super::{Cost, View, add};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct PlaceCost {
+    pub cost: Cost,
+    /// How often it ran, if the profile counted opcodes. A line ran as often as its busiest opline.
+    pub runs: Option<u64>,
+}
+
+impl View {
+    pub fn has_lines(&self) -> bool {
+        self.stacks.frames().iter().any(|frame| frame.line != 0)
+    }
+
+    pub fn has_opcodes(&self) -> bool {
+        self.stacks.frames().iter().any(|frame| frame.op.is_some())
+    }
+
+    /// For each node, the innermost frame of its stack that is PHP code at work.
+    pub fn code_frames(&self) -> Vec<Option<FrameId>> {
+        let mut frames: Vec<Option<FrameId>> = Vec::with_capacity(self.stacks.nodes().len());
+        for node in self.stacks.nodes() {
+            let frame = self.stacks[node.frame];
+            let is_code = frame.line != 0
+                || match self.stacks[frame.function].kind {
+                    // The file below `[compile]` is not at work.
+                    Kind::Script => {
+                        node.parent.is_none_or(|parent| self.stacks.function_of(parent).kind != Kind::Engine)
+                    }
+                    kind => kind == Kind::User,
+                };
+            frames.push(if is_code { Some(node.frame) } else { node.parent.and_then(|parent| frames[parent.index()]) });
+        }
+        frames
+    }
+
+    pub fn line_costs(&self, values: &[u64]) -> FxHashMap<(FunctionId, u32), PlaceCost> {
+        self.place_costs(values, |_, frame| (frame.line != 0).then_some((frame.function, frame.line)))
+    }
+
+    /// Also the oplines that never ran.
+    pub fn opline_costs(&self, values: &[u64]) -> FxHashMap<FrameId, PlaceCost> {
+        self.place_costs(values, |id, frame| frame.op.map(|_| id))
+    }
+
+    fn place_costs<K: Copy + Eq + std::hash::Hash>(
+        &self,
+        values: &[u64],
+        place_of: impl Fn(FrameId, &Frame) -> Option<K>,
+    ) -> FxHashMap<K, PlaceCost> {
+        let mut groups = FxHashMap::default();
+        let group_of_frame: Vec<Option<usize>> = (self.stacks.frames().iter().zip(0..))
+            .map(|(frame, id)| {
+                let next = groups.len();
+                Some(*groups.entry(place_of(FrameId(id), frame)?).or_insert(next))
+            })
+            .collect();
+        let code = self.code_frames();
+        let costs = self.costs_by(values, groups.len(), |node: NodeId| group_of_frame[code[node.index()]?.index()]);
+
+        let mut runs = vec![None; groups.len()];
+        if let Some(ops) = self.values(Metric::Ops) {
+            let mut by_frame = vec![0; group_of_frame.len()];
+            self.stacks
+                .nodes()
+                .iter()
+                .zip(ops)
+                .for_each(|(node, &count)| add(&mut by_frame[node.frame.index()], count));
+            for (group, count) in group_of_frame.iter().zip(by_frame) {
+                if let Some(group) = *group {
+                    runs[group] = runs[group].max(Some(count));
+                }
+            }
+        }
+        groups.into_iter().map(|(place, group)| (place, PlaceCost { cost: costs[group], runs: runs[group] })).collect()
+    }
+}
