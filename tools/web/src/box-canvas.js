@@ -78,9 +78,11 @@ export class BoxCanvas {
   #row(depth) {
     const rows = this.#rows;
     if (rows.length === 0 && this.#scene) rows.push([this.#scene.root]);
+    const { from, to } = this.#scene ?? { from: 0, to: 0 };
+    const least = ((to - from) * MIN_WIDTH) / this.#width;
     while (rows.length <= depth) {
       const next = [];
-      for (const child of rows.at(-1)?.flatMap((box) => box.children) ?? []) {
+      for (const child of rows.at(-1)?.flatMap((box) => box.childrenFrom(least)) ?? []) {
         const [left, right] = this.#edges(child);
         if (right - left >= MIN_WIDTH) next.push(child);
       }

@@ -3,11 +3,18 @@
 
 /** @import { Costs } from "./costs.js" */
 /** @import { Profile, Timeline } from "./data.js" */
-/** @typedef {{fn: number, total: number, start?: number, expand: () => Part[]}} Part */
+/**
+ * @typedef {object} Part
+ * @property {number} fn
+ * @property {number} total
+ * @property {number} [start]
+ * @property {(least: number) => Part[]} expand its children; those at the end may be left out if they are below `least`
+ */
 
 export class Box {
-  /** @type {Box[] | undefined} */
-  #children;
+  /** @type {Box[]} */
+  #children = [];
+  #least = Infinity;
   #expand;
 
   /** @param {Part} part @param {Box} [parent] */
@@ -25,12 +32,20 @@ export class Box {
 
   /** From left to right. @returns {Box[]} */
   get children() {
-    let edge = this.start;
-    return (this.#children ??= this.#expand().map((part) => {
-      part.start ??= edge;
-      edge += part.total;
-      return new Box(part, this);
-    }));
+    return this.childrenFrom(0);
+  }
+
+  /** The children whose total is at least `least`, and maybe smaller ones. @param {number} least */
+  childrenFrom(least) {
+    const children = this.#children;
+    if (least >= this.#least) return children;
+    this.#least = least;
+    for (const part of this.#expand(least).slice(children.length)) {
+      const last = children.at(-1);
+      part.start ??= last ? last.start + last.total : this.start;
+      children.push(new Box(part, this));
+    }
+    return children;
   }
 
   /** The functions from below the root down to this box. */
@@ -52,47 +67,51 @@ export class Box {
   }
 }
 
-/** Nodes of one function that are drawn as one box. @implements {Part} */
-class Bundle {
-  total = 0;
-  /** @type {number[]} */
-  nodes = [];
-  /** @type {number[]} */
-  weights = [];
-
-  /** @param {number} fn @param {(bundle: Bundle) => Part[]} grow */
-  constructor(fn, grow) {
-    this.fn = fn;
-    this.expand = () => grow(this);
-  }
-
-  /** @param {number} node @param {number} weight */
-  add(node, weight) {
-    this.total += weight;
-    if (this.nodes.at(-1) === node) {
-      this.weights[this.weights.length - 1] += weight;
-    } else {
-      this.nodes.push(node);
-      this.weights.push(weight);
-    }
-  }
-}
+/**
+ * Names some nodes, each with a weight.
+ * @typedef {(add: (node: number, weight: number) => void) => void} Each
+ *
+ * Nodes of one function that are drawn as one box.
+ * @typedef {{nodes: number[], weights: number[]}} Bundle
+ */
 
 /**
- * Bundles by function the nodes that `each` names, heaviest first.
- * @param {Profile} profile @param {(bundle: Bundle) => Part[]} grow
- * @param {(add: (node: number, weight: number) => void) => void} each
+ * Makes a function that turns nodes into one part per function, heaviest first.
+ * @param {Profile} profile @param {(bundle: Bundle) => Each} below the nodes from which a part's children come
  */
-function bundled({ fn }, grow, each) {
-  /** @type {Map<number, Bundle>} */
-  const bundles = new Map();
-  each((node, weight) => {
-    if (node === 0 || weight <= 0) return;
-    let bundle = bundles.get(fn[node]);
-    if (!bundle) bundles.set(fn[node], (bundle = new Bundle(fn[node], grow)));
-    bundle.add(node, weight);
-  });
-  return [...bundles.values()].sort((a, b) => b.total - a.total || a.fn - b.fn);
+function bundler({ fn, functions }, below) {
+  const totals = new Float64Array(functions.length);
+  /** @type {(Bundle | undefined)[]} */
+  const bundles = new Array(functions.length).fill(undefined);
+
+  /** @param {Each} each @param {number} least @returns {Part[]} */
+  function partsOf(each, least) {
+    /** @type {number[]} */
+    const seen = [];
+    each((node, weight) => {
+      if (node === 0 || weight <= 0) return;
+      if (totals[fn[node]] === 0) seen.push(fn[node]);
+      totals[fn[node]] += weight;
+    });
+    const kept = seen.filter((id) => totals[id] >= least).sort((a, b) => totals[b] - totals[a] || a - b);
+    /** @type {Part[]} */
+    const parts = kept.map((id) => {
+      const bundle = (bundles[id] = { nodes: [], weights: [] });
+      return { fn: id, total: totals[id], expand: (least) => partsOf(below(bundle), least) };
+    });
+    if (kept.length > 0) {
+      each((node, weight) => {
+        const bundle = node > 0 && weight > 0 && bundles[fn[node]];
+        if (!bundle) return;
+        bundle.nodes.push(node);
+        bundle.weights.push(weight);
+      });
+    }
+    for (const id of seen) totals[id] = 0;
+    for (const id of kept) bundles[id] = undefined;
+    return parts;
+  }
+  return partsOf;
 }
 
 /** @param {Part[]} parts */
@@ -100,9 +119,9 @@ function rootOf(parts) {
   return new Box({ fn: -1, total: parts.reduce((sum, part) => sum + part.total, 0), expand: () => parts });
 }
 
-/** Names the outermost nodes of a function. @param {Costs} costs @param {number} focus */
+/** Names the outermost nodes of a function. @param {Costs} costs @param {number} focus @returns {Each} */
 function callsOf({ profile: { size, fn, end }, total }, focus) {
-  return (/** @type {(node: number, weight: number) => void} */ add) => {
+  return (add) => {
     for (let node = 1; node < size; node = fn[node] === focus ? end[node] : node + 1) {
       if (fn[node] === focus) add(node, total[node]);
     }
@@ -113,30 +132,29 @@ function callsOf({ profile: { size, fn, end }, total }, focus) {
 export function callTree(costs, focus = -1) {
   const { profile, total } = costs;
   const { end } = profile;
-  /** @type {(bundle: {nodes: number[]}) => Part[]} */
-  const grow = ({ nodes }) =>
-    bundled(profile, grow, (add) => {
-      for (const node of nodes) {
-        for (let child = node + 1; child < end[node]; child = end[child]) add(child, total[child]);
-      }
-    });
-  return rootOf(focus < 0 ? grow({ nodes: [0] }) : bundled(profile, grow, callsOf(costs, focus)));
+  /** @type {(bundle: {nodes: number[]}) => Each} */
+  const callees = (bundle) => (add) => {
+    for (const node of bundle.nodes) {
+      for (let child = node + 1; child < end[node]; child = end[child]) add(child, total[child]);
+    }
+  };
+  return rootOf(bundler(profile, callees)(focus < 0 ? callees({ nodes: [0] }) : callsOf(costs, focus), 0));
 }
 
 /** Functions by their own cost above their callers; with `focus`, that function by its total. @param {Costs} costs */
 export function invertedTree(costs, focus = -1) {
   const { profile, self } = costs;
   const { parent, size } = profile;
-  /** @type {(bundle: Bundle) => Part[]} */
-  const grow = ({ nodes, weights }) =>
-    bundled(profile, grow, (add) => {
-      for (let index = 0; index < nodes.length; index++) add(parent[nodes[index]], weights[index]);
-    });
-  /** @type {ReturnType<typeof callsOf>} */
+  /** @type {(bundle: Bundle) => Each} */
+  const callers = (bundle) => (add) => {
+    const { nodes, weights } = bundle;
+    for (let index = 0; index < nodes.length; index++) add(parent[nodes[index]], weights[index]);
+  };
+  /** @type {Each} */
   const leaves = (add) => {
     for (let node = 1; node < size; node++) add(node, self[node]);
   };
-  return rootOf(bundled(profile, grow, focus < 0 ? leaves : callsOf(costs, focus)));
+  return rootOf(bundler(profile, callers)(focus < 0 ? leaves : callsOf(costs, focus), 0));
 }
 
 /** A run's stacks in the order in which they were seen. @param {Profile} profile @param {Timeline} timeline */
