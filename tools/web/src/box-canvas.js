@@ -191,7 +191,7 @@ export class BoxCanvas {
     const cursor = (this.#cursor = targets[event.key] ?? box);
     if (event.key === "Enter") this.#scene.zoom(cursor);
     else if (event.key === " ") this.#app.go({ fn: this.#app.nameOf(cursor.fn) });
-    this.#draw();
+    else this.#draw();
     this.#reveal(cursor.depth, 0);
     const { left, top } = this.element.getBoundingClientRect();
     const y = top + (cursor.depth + 0.3) * ROW - this.element.scrollTop;

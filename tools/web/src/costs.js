@@ -17,8 +17,7 @@ export class Costs {
     /** Of each node alone. */
     this.self = range ? sampled(profile, metric, range) : (profile.values[metric] ?? new Float64Array(profile.size));
     /** Of each node with everything below it. */
-    this.total = this.self.slice();
-    for (let node = profile.size - 1; node > 0; node--) this.total[profile.parent[node]] += this.total[node];
+    this.total = subtreeSums(this.self, profile.parent);
     this.sum = this.total[0];
     this.functions = this.tally(profile.functions.length, profile.fn);
   }
@@ -29,21 +28,14 @@ export class Costs {
   }
 
   /**
-   * Sums the nodes by their keys, which are below `count`; a negative key leaves a node out. A stack that passes
-   * through a key several times counts once in its total.
+   * Sums the nodes by their keys, which are below `count`. A stack that passes through a key several times counts
+   * once in its total.
    * @param {number} count @param {Int32Array} keys
    */
   tally(count, keys) {
-    const { size, end } = this.profile;
-    const [self, total, coveredUntil] = [new Float64Array(count), new Float64Array(count), new Int32Array(count)];
-    for (let node = 1; node < size; node++) {
-      const key = keys[node];
-      if (key < 0) continue;
-      self[key] += this.self[node];
-      if (node < coveredUntil[key]) continue;
-      total[key] += this.total[node];
-      coveredUntil[key] = end[node];
-    }
+    const [self, total] = [new Float64Array(count), new Float64Array(count)];
+    addByKey(self, keys, this.self);
+    addOutermostByKey(total, keys, this.total, this.profile.end);
     return { self, total };
   }
 
@@ -75,6 +67,29 @@ export class Costs {
       node = marked[fn[node]] ? end[node] : node + 1;
     }
     return sum;
+  }
+}
+
+/** @param {Float64Array} own @param {Int32Array} parent */
+function subtreeSums(own, parent) {
+  const sums = own.slice();
+  for (let node = sums.length - 1; node > 0; node--) sums[parent[node]] += sums[node];
+  return sums;
+}
+
+/** @param {Float64Array} sums @param {Int32Array} keys @param {Float64Array} values */
+function addByKey(sums, keys, values) {
+  for (let node = 1; node < keys.length; node++) sums[keys[node]] += values[node];
+}
+
+/** @param {Float64Array} sums @param {Int32Array} keys @param {Float64Array} values @param {Int32Array} end */
+function addOutermostByKey(sums, keys, values, end) {
+  const coveredUntil = new Int32Array(sums.length);
+  for (let node = 1; node < keys.length; node++) {
+    const key = keys[node];
+    if (node < coveredUntil[key]) continue;
+    sums[key] += values[node];
+    coveredUntil[key] = end[node];
   }
 }
 

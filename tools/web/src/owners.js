@@ -14,6 +14,8 @@ export const COLOURS = [...FIXED_COLOURS, ...PACKAGE_COLOURS, "other"];
 
 export class Owners {
   names = [...FIXED_OWNERS];
+  /** @type {WeakMap<Costs, ReturnType<Costs["tally"]>>} */
+  #tallies = new WeakMap();
 
   /** @param {Costs} costs those that decide which packages get a colour of their own */
   constructor(costs) {
@@ -41,13 +43,15 @@ export class Owners {
     }
 
     this.colours = this.names.map((_, owner) => FIXED_COLOURS[owner] ?? "other");
-    const heaviest = greatest(this.tally(costs).self.fill(0, 0, FIXED_OWNERS.length), PACKAGE_COLOURS.length);
+    const heaviest = greatest(this.tally(costs).self.slice().fill(0, 0, FIXED_OWNERS.length), PACKAGE_COLOURS.length);
     heaviest.forEach((owner, rank) => (this.colours[owner] = PACKAGE_COLOURS[rank]));
   }
 
   /** @param {Costs} costs */
   tally(costs) {
-    return costs.tally(this.names.length, this.ofNode);
+    const tally = this.#tallies.get(costs) ?? costs.tally(this.names.length, this.ofNode);
+    this.#tallies.set(costs, tally);
+    return tally;
   }
 
   /** @param {number} fn */
