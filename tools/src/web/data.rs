@@ -16,7 +16,7 @@ use serde::Serialize;
 use super::ReportOptions;
 use super::excerpt::{Excerpt, excerpts};
 use crate::text;
-use crate::view::{View, sum};
+use crate::view::{Repeat, View, sum};
 
 /// Only the slowest runs of a merge bring their timelines along.
 const MAX_TIMELINES: usize = 20;
@@ -57,6 +57,7 @@ struct RepeatRow {
     callee: u32,
     caller: u32,
     calls: u64,
+    time: u64,
 }
 
 #[derive(Serialize)]
@@ -125,6 +126,13 @@ fn head<'a>(view: &'a View, numbering: &Numbering, options: ReportOptions, home:
     let total = |field: fn(&Summary) -> u64| sum(view.summaries().map(field));
     let fullest = view.summaries().max_by_key(|summary| summary.peak_memory);
     let metric_row = |metric: Metric| MetricRow { name: metric.name(), why_empty: view.why_empty(metric) };
+    let function_at = |node| numbering.of_function[view.function_at(node).index()];
+    let repeat_row = |repeat: &Repeat| RepeatRow {
+        callee: function_at(repeat.node),
+        caller: function_at(repeat.looping),
+        calls: repeat.calls_per_request,
+        time: repeat.wall_ns,
+    };
     Ok(Head {
         title: view.title(),
         started: view.summaries().map(|summary| summary.started_ns).min().unwrap_or(0) / NS_PER_MS,
@@ -139,7 +147,7 @@ fn head<'a>(view: &'a View, numbering: &Numbering, options: ReportOptions, home:
         gc_runs: total(|summary| summary.gc_runs),
         peak_memory: fullest.map_or(0, |summary| summary.peak_memory),
         memory_limit: fullest.map_or(0, |summary| summary.memory_limit),
-        repeats: Vec::new(),
+        repeats: view.repeats().iter().map(repeat_row).collect(),
         functions: functions(view, &numbering.functions, options.source),
         timelines: timelines(&view.runs, &numbering.of_node),
         size: view.stacks.nodes().len() + 1,

@@ -33,7 +33,8 @@ import { embeddedText } from "./dom.js";
  * @property {number} gcRuns
  * @property {number} peakMemory
  * @property {number} memoryLimit
- * @property {{callee: number, caller: number, calls: number}[]} repeats likely N+1 patterns
+ * @property {{callee: number, caller: number, calls: number, time: number}[]} repeats likely N+1 patterns, the
+ *   costliest first: the function that loops, the calls in one run, and the time in all
  * @property {Fn[]} functions
  * @property {Timeline[]} timelines slowest first
  * @property {number} size the number of nodes

@@ -94,7 +94,7 @@ function waitingFinding(app) {
 function repeatFinding(app) {
   const [worst, ...others] = app.range ? [] : app.profile.repeats;
   if (!worst) return undefined;
-  const times = ` ran ${formatCount(worst.calls / app.profile.runs)} times${app.profile.runs > 1 ? " per run" : ""} from `;
+  const times = ` ran ${formatCount(worst.calls)} times${app.profile.runs > 1 ? " per run" : ""} from `;
   const more = others.length > 0 && `, and there ${others.length > 1 ? "are" : "is"} ${others.length} more like it`;
   return [h("b", {}, "Likely N+1: "), functionLink(app, worst.callee), times, functionLink(app, worst.caller), more];
 }

@@ -90,6 +90,23 @@ function queriesCard(app) {
   );
 }
 
+/** @param {App} app */
+function repeatsCard(app) {
+  const { repeats, runs } = app.profile;
+  if (app.range || repeats.length === 0) return undefined;
+  const wall = app.costsIn("wall");
+  const rows = repeats
+    .slice(0, CARD_ROWS)
+    .map(({ callee, caller, calls, time }) => [
+      wideCell(functionLink(app, caller), h("span", { class: "muted" }, "→"), functionLink(app, callee)),
+      h("td", { class: "number repeated" }, formatCount(calls)),
+      numberCell(wall.format(time)),
+      shareCell(time, wall.sum, "external"),
+    ]);
+  const titles = ["The loop, and what it calls", runs > 1 ? "Calls per run" : "Calls", "Time", "Share"];
+  return card("Likely N+1", h("small", {}, "One stack makes the same call many times"), dataTable(titles, rows));
+}
+
 /** Follows the heaviest callee from the root, and shows the steps at which the most cost branches off. @param {App} app */
 function hotPathCard(app) {
   const { costs } = app;
@@ -127,7 +144,14 @@ function cardsOf(app) {
   const memory = [app.also("peak"), app.also("live"), app.also("alloc")].flatMap((costs) =>
     costs && costs.sum > 0 && costs.metric !== metric ? [hottestCard(app, costs, METRICS[costs.metric].label)] : [],
   );
-  return [hottestCard(app, app.costs, title), packagesCard(app), ...memory, queriesCard(app), hotPathCard(app)];
+  return [
+    hottestCard(app, app.costs, title),
+    packagesCard(app),
+    ...memory,
+    queriesCard(app),
+    repeatsCard(app),
+    hotPathCard(app),
+  ];
 }
 
 /** @param {App} app @returns {Widget} */

@@ -59,6 +59,7 @@ test("a trace shows repeated queries and calls", async (t) => {
   const page = await open(t, report(record({ mode: "trace", stacks })));
   assert.ok((await page.locator(".findings").textContent()).includes(`Likely N+1: ${SELECT} ran 120 times from load`));
   assert.deepEqual(await rowsOf(page, "[aria-label='Queries and HTTP calls']"), [[SELECT, "120", "60.0 ms", "97%"]]);
+  assert.deepEqual(await rowsOf(page, "[aria-label='Likely N+1']"), [["load", "120", "60.0 ms", "97%"]]);
   await page.keyboard.press("4");
   assert.deepEqual((await rowsOf(page, ".functions"))[0].slice(-2), ["120", "500 µs"]);
 });
