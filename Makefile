@@ -84,7 +84,7 @@ test-valgrind: setup-test all
 fuzz: setup-fuzz extension
 	scripts/fuzz $(FUZZ_SECONDS)
 
-bench: setup-bench all
+bench: setup-bench all tools/web/node_modules
 	python3 -m bench $(ARGS)
 
 lint: setup-lint lint-rust lint-c lint-lua lint-python lint-shell lint-php lint-web lint-workflows

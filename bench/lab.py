@@ -1,13 +1,11 @@
 """What every section works with: the build, a scratch folder, and the means to time PHP on the command line."""
 
-import json
 import shutil
 import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from bench.php import LIBRARY_EXTENSIONS, NONE, Php, Setup, as_options
 from bench.shell import BENCH, PROF, Failure, Result, run
@@ -115,9 +113,6 @@ class Lab:
         """Of the stacks that pass through a function."""
         stacks = (line.rpartition(" ") for line in self.folded(profiles, "--metric", metric))
         return sum(int(weight) for stack, _, weight in stacks if function in stack.split(";"))
-
-    def json(self, *arguments: str | Path) -> Any:
-        return json.loads(self.prof(*arguments, "--json").stdout)
 
 
 def times(ratio: Estimate) -> str:

@@ -21,14 +21,14 @@ WEB = ROOT / "tools/web"
 def commands(lab: Lab, profiles: Path) -> dict[str, Sequence[str | Path]]:
     """Every command that reads profiles, as a user would run it on these."""
     out = lab.folder()
-    (out / "budget.toml").write_text('[[budget]]\npeak_memory = "1G"\n')
+    (out / "budget.toml").write_text('[[budget]]\nmax_increase = "10%"\n')
     arguments: dict[str, Sequence[str | Path]] = {
         "top": [],
         "flamegraph": ["-o", out / "out.svg"],
         "report": ["-o", out / "out.html"],
         "list": [],
         "diff": ["-o", out / "diff.svg", profiles],
-        "check": ["--budget", out / "budget.toml"],
+        "check": ["--budget", out / "budget.toml", "--baseline", profiles],
     }
     arguments |= {f"export --format {name}": ["-o", out / "export"] for name in FORMATS}
     return {name: [PROF, *name.split(), *more, profiles] for name, more in arguments.items()}
@@ -78,8 +78,6 @@ def beside_inferno(lab: Lab, trace: Path) -> Table:
 
 def page(lab: Lab, traces: dict[str, Path]) -> Table:
     table = Table("the report in Chromium", "file", "usable after", "at most 2 s", "zoom", "at most 100 ms")
-    if not (WEB / "node_modules").exists():
-        run("npm", "ci", "--no-audit", "--no-fund", cwd=WEB)
     for name, trace in traces.items():
         report = lab.folder() / "report.html"
         lab.prof("report", "-o", report, trace)

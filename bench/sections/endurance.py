@@ -69,12 +69,7 @@ def always_on(lab: Lab, table: Table) -> None:
         most_mb = max(most_mb, disk_mb(server))
         server.settle()
         files = len(list(server.out.glob("*.prof")))
-        try:
-            opened = len(lab.json("list", "--limit", str(files + 1), server.out))
-            # Unlike the list, this decodes the stacks.
-            opened -= lab.prof("top", server.out).stderr.count("skipped")
-        except Failure:
-            opened = 0
+        opened = files - lab.prof("top", server.out).stderr.count("skipping ")
     what = f"{2 * half:,} requests, {reloads} reloads, {kills} kills"
     table.add(f"{what}: failed", failed, "one for each kill at most", verdict(failed <= kills))
     table.add("worker, over the undisturbed half", *size)
