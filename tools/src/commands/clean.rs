@@ -77,14 +77,18 @@ pub fn run(args: Args) -> Result<ExitCode> {
 fn stored_in(dir: &Path) -> io::Result<Vec<Stored>> {
     let stored = |path: PathBuf| {
         let metadata = fs::symlink_metadata(&path).ok().filter(fs::Metadata::is_file)?;
-        let is_foreign = path.extension() != Some(dir::DRAFT_EXTENSION.as_ref())
-            && matches!(read::summary(&path), Err(read::Error::Foreign | read::Error::Empty));
+        let is_foreign =
+            !is_draft(&path) && matches!(read::summary(&path), Err(read::Error::Foreign | read::Error::Empty));
         (!is_foreign).then_some(Stored { path, size: metadata.len(), written: metadata.modified().ok()? })
     };
     let paths = dir::list(dir, &[dir::EXTENSION, dir::DRAFT_EXTENSION])?;
     let mut files: Vec<Stored> = paths.into_iter().filter_map(stored).collect();
     files.sort_by_key(|file| file.written);
     Ok(files)
+}
+
+fn is_draft(path: &Path) -> bool {
+    path.extension() == Some(dir::DRAFT_EXTENSION.as_ref())
 }
 
 fn clean(files: Vec<Stored>, args: &Args, tally: &mut Tally) -> Result<()> {
@@ -96,7 +100,7 @@ fn clean(files: Vec<Stored>, args: &Args, tally: &mut Tally) -> Result<()> {
         if !(all || is_old || max_size.is_some_and(|limit| size > limit.0)) {
             break;
         }
-        let is_idle = || fs::File::open(&file.path).map(|file| !dir::has_writer(&file));
+        let is_idle = || fs::File::open(&file.path).map(|open| !is_draft(&file.path) && !dir::has_writer(&open));
         match if args.dry_run { is_idle() } else { dir::remove_if_idle(&file.path) } {
             Ok(true) => {
                 (tally.deleted, tally.freed, tally.left) = (tally.deleted + 1, tally.freed + file.size, tally.left - 1);

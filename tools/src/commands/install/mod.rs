@@ -37,7 +37,8 @@ Examples:
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let cli = args.target.cli()?;
-    let servers = args.target.servers(&cli)?;
+    // A server's broken configuration must not keep a package from being removed.
+    let servers = args.target.servers(&cli).or_else(|error| if args.uninstall { Ok(vec![]) } else { Err(error) })?;
     let changed = if args.uninstall {
         let changed = enabling::disable(&cli)?;
         if !enabling::is_enabled_for_another(&cli) {
