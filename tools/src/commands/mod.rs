@@ -13,6 +13,7 @@ pub mod export;
 pub mod flamegraph;
 pub mod install;
 pub mod list;
+pub mod push;
 pub mod report;
 pub mod run;
 pub mod serve;
@@ -48,6 +49,7 @@ commands! {
     Check check,
     Export export,
     List list,
+    Push push,
     Clean clean,
     Install install,
     Doctor doctor,
