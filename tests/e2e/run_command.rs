@@ -68,6 +68,13 @@ fn streams_and_exit_code_are_the_scripts() {
 }
 
 #[test]
+fn an_output_named_html_is_the_report() {
+    let shell = Shell::new();
+    run(&mut shell.prof(&["-o", "out.html", "php", "-r", WORK])).ok();
+    assert!(shell.0.read("out.html").to_lowercase().starts_with("<!doctype html"));
+}
+
+#[test]
 fn the_extension_loads_once_however_php_starts() {
     let shell = Shell::new();
     let code = format!("<?php {WORK} {START_CHILD}");

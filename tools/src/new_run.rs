@@ -9,7 +9,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use nix::unistd::{AccessFlags, access};
 use prof_profile::{Mode, dir};
 
-use crate::commands::{flamegraph, top};
+use crate::commands::{flamegraph, report, top};
 use crate::select::{self, Criteria, Dirs, Scope, Source};
 use crate::view::View;
 use crate::{output, text};
@@ -35,8 +35,8 @@ impl NewRun {
 
 #[derive(clap::Args)]
 pub struct Presentation {
-    /// Also draw the flame graph, into this file
-    #[arg(short, long, value_name = "FILE.svg")]
+    /// Also draw the flame graph into this file, or write the report if its name ends in .html
+    #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// How many functions the summary lists
     #[arg(short = 'n', long, value_name = "N", default_value_t = 10)]
@@ -66,9 +66,12 @@ impl Presentation {
             [first, rest @ ..] => note!("the profiles are {first} and {} more beside it", rest.len()),
             [] => {}
         }
-        if let Some(path) = &self.output {
-            flamegraph::draw(&view, path)?;
+        let Some(path) = &self.output else { return Ok(()) };
+        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("html")) {
+            return report::write(&view, Default::default(), path);
         }
+        flamegraph::draw(&view, path)?;
+        note!("wrote {}", text::path(path));
         Ok(())
     }
 }

@@ -34,7 +34,7 @@ pub fn has_namespaces() -> bool {
     let has = is_root() && run(clean_command("unshare").args(["--mount", "--pid", "--fork", "true"])).status.success();
     if !has {
         let test = std::thread::current().name().unwrap_or_default().to_owned();
-        writeln!(std::io::stderr(), "skipped {test}: it needs root and namespaces").unwrap();
+        let _ = writeln!(std::io::stderr(), "skipped {test}: it needs root and namespaces");
     }
     has
 }
