@@ -3,7 +3,7 @@
 import { button, fill, h, whenChanged } from "./dom.js";
 import { formatCount } from "./format.js";
 import { swatch } from "./owners.js";
-import { calleesOf, callersOf, nodesOf } from "./relations.js";
+import { callersOf, childrenOf, nodesOf } from "./relations.js";
 import { linesPanel } from "./source.js";
 import { dataTable, functionLink, notice, numberCell, place, shareCell, wideCell } from "./widgets.js";
 
@@ -11,6 +11,8 @@ import { dataTable, functionLink, notice, numberCell, place, shareCell, wideCell
 /** @import { Costs, Group } from "./costs.js" */
 
 const MAX_RELATIVES = 50;
+/** The tables of a function with more stacks would hold up a zoom, so they follow once that is drawn. */
+const MANY_NODES = 10_000;
 
 /**
  * @param {App} app @param {string} title @param {(costs: Costs) => Group[]} find @param {number} whole
@@ -73,6 +75,20 @@ function heading(app, id) {
   );
 }
 
+/** @param {HTMLElement} columns @param {App} app @param {number} id @param {number[]} nodes the function's */
+function fillColumns(columns, app, id, nodes) {
+  const { costs, profile } = app;
+  const [fn, total, lines] = [profile.functions[id], costs.functions.total[id], callingLines(costs, nodes)];
+  const children = childrenOf(profile, id);
+  const lineOf = (/** @type {number} */ caller) => lines.get(caller) ?? 0;
+  const callers = relatives(app, "Called by", (of) => callersOf(of, nodes), total, lineOf);
+  const callees = relatives(app, "Calls to", (of) => of.group(children, (child) => profile.fn[child]), total);
+  const source = fn.path !== null && h("section", { "aria-label": "Lines", tabindex: 0 }, linesPanel(costs, fn, nodes));
+  fill(columns, h("div", {}, callers, callees), source);
+  const hottest = columns.querySelector(".hottest");
+  if (source && hottest instanceof HTMLElement) source.scrollTop = hottest.offsetTop - source.clientHeight / 2;
+}
+
 /** @param {App} app @returns {Widget} */
 export function detailsPane(app) {
   const element = h("aside", { class: "details", "aria-label": "Function details", tabindex: -1 });
@@ -80,26 +96,15 @@ export function detailsPane(app) {
 
   /** @param {number} id */
   function rebuild(id) {
-    const { costs, profile } = app;
     const hadFocus = element.contains(document.activeElement);
     element.hidden = id < 0;
     if (id < 0) return fill(element);
-    const nodes = nodesOf(profile, id);
-    const [fn, total, lines] = [profile.functions[id], costs.functions.total[id], callingLines(costs, nodes)];
-    const callers = relatives(
-      app,
-      "Called by",
-      (of) => callersOf(of, nodes),
-      total,
-      (caller) => lines.get(caller) ?? 0,
-    );
-    const callees = relatives(app, "Calls to", (of) => calleesOf(of, nodes), total);
-    const source =
-      fn.path !== null && h("section", { "aria-label": "Lines", tabindex: 0 }, linesPanel(costs, fn, nodes));
-    fill(element, heading(app, id), h("div", { class: "columns" }, h("div", {}, callers, callees), source));
-    const hottest = element.querySelector(".hottest");
-    if (source && hottest instanceof HTMLElement) source.scrollTop = hottest.offsetTop - source.clientHeight / 2;
+    const [nodes, columns] = [nodesOf(app.profile, id), h("div", { class: "columns" })];
+    fill(element, heading(app, id), columns);
     if (hadFocus) element.focus();
+    const complete = () => columns.isConnected && fillColumns(columns, app, id, nodes);
+    if (nodes.length < MANY_NODES) complete();
+    else requestAnimationFrame(() => setTimeout(complete, 50));
   }
 
   function render() {

@@ -16,12 +16,11 @@ export function callersOf(costs, nodes) {
   return costs.group(nodes, (node) => fn[parent[node]]);
 }
 
-/** By called function. @param {Costs} costs @param {number[]} nodes */
-export function calleesOf(costs, nodes) {
-  const { fn, end } = costs.profile;
+/** The nodes that a function called, in rising order. @param {Profile} profile @param {number} caller */
+export function childrenOf({ fn, parent, size }, caller) {
   const children = [];
-  for (const node of nodes) for (let child = node + 1; child < end[node]; child = end[child]) children.push(child);
-  return costs.group(Array.from(Int32Array.from(children).sort()), (child) => fn[child]);
+  for (let node = 1; node < size; node++) if (fn[parent[node]] === caller) children.push(node);
+  return children;
 }
 
 /** By line; 0 stands for an unknown one. @param {Costs} costs @param {number[]} nodes */

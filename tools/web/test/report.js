@@ -228,6 +228,9 @@ test("a stack 20,000 deep works in every view", async (t) => {
     await page.keyboard.press(key);
     assert.deepEqual((await graphOf(page))[20], ["again"]);
   }
+  await clickBox(page, "again");
+  await page.getByLabel("Called by").waitFor();
+  assert.deepEqual(await rowsOf(page, "[aria-label='Called by']"), [["again", "1.00 ms", "100%"]]);
 });
 
 test("a phone's screen needs no sideways scrolling", async (t) => {
