@@ -153,7 +153,8 @@ pub fn timestamp(since_1970_ns: u64) -> String {
 
 /// `5 minutes ago`.
 pub fn age(since_1970_ns: u64) -> String {
-    format!("{} ago", indicatif::HumanDuration(time(since_1970_ns).elapsed().unwrap_or_default()))
+    let age = time(since_1970_ns).elapsed().unwrap_or_default();
+    if age.as_secs() == 0 { "just now".into() } else { format!("{} ago", indicatif::HumanDuration(age)) }
 }
 
 /// What was profiled: `GET /shop?page=2`, or `/app/artisan migrate`.

@@ -69,11 +69,11 @@ impl Scope {
         Ok(sources)
     }
 
-    /// Like [`Self::sources`], but a file that cannot be read is an error even if a directory led to it.
+    /// The named profiles that meet the criteria. One that cannot be read is an error even if a directory led to it.
     pub fn every_source(&self, names: &[PathBuf]) -> Result<Vec<Source>> {
-        let mut sources = if names.is_empty() { self.sources(names)? } else { self.resolve(names)? };
+        let mut sources = self.resolve(names)?;
         sources.iter_mut().for_each(|source| source.required = true);
-        if names.is_empty() || self.criteria.is_empty() {
+        if self.criteria.is_empty() {
             return Ok(sources);
         }
         self.chosen(self.meeting_criteria(sources)?)

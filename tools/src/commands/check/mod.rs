@@ -36,8 +36,8 @@ A budget file:
   [[budget]]
   max_increase = "10%"       # of all calls, over the baseline"#)]
 pub struct Args {
-    /// Files, directories, ids or -. Each profile is judged by itself [default: the newest run]
-    #[arg(value_name = "PROFILE")]
+    /// Files, directories, ids or -. Each profile is judged by itself
+    #[arg(value_name = "PROFILE", required = true)]
     profiles: Vec<PathBuf>,
     #[arg(long, value_name = "FILE", default_value = "prof.toml", help = "The budgets")]
     budget: PathBuf,

@@ -19,7 +19,8 @@ impl Growth {
             "growth needs live memory at two moments or more, and alloc mode records it about once a second. \
              Let the program run for longer.",
         )?;
-        let mut rows: Vec<(NodeId, u64)> = top.view.node_ids().zip(rates.iter().map(|&rate| rate as u64)).collect();
+        let mut rows: Vec<(NodeId, u64)> =
+            top.view.node_ids().zip(rates.iter().map(|&rate| rate.round() as u64)).collect();
         // What holds nothing now has leaked nothing.
         rows.retain(|&(node, rate)| rate > 0 && top.values[node.index()] > 0);
         rows.sort_by_key(|&(_, rate)| std::cmp::Reverse(rate));

@@ -178,7 +178,11 @@ fn stack_text(view: &View, node: NodeId, lead: &str) -> String {
     let describe = |node: NodeId| {
         let frame = view.stacks[view.stacks[node].frame];
         let (name, place) = (view.short_name(frame.function), view.location(frame.function, frame.line));
-        if place.starts_with(name) { place } else { format!("{name}  {DIM}{place}{DIM:#}") }
+        match place {
+            _ if place.is_empty() => name.to_owned(),
+            _ if place.starts_with(name) => place,
+            _ => format!("{name}  {DIM}{place}{DIM:#}"),
+        }
     };
     let nodes: Vec<NodeId> = view.stacks.ancestry(node).collect();
     let is_shown = |at: usize| at < INNER || at + OUTER >= nodes.len() || nodes.len() == INNER + OUTER + 1;

@@ -1,0 +1,106 @@
+use std::fs;
+
+use prof_profile::{Metric, Mode, Outcome};
+
+use crate::support::*;
+
+fn traced(url: &str, queries: u64) -> Sketch {
+    let calls = [("/app/index.php", 1), ("/app/index.php > App\\load @/app/a.php:1 > PDO::query", queries)];
+    Sketch::new(Mode::Trace).url(url).with(Metric::Calls, &calls).timed(&[(calls[1].0, 100)])
+}
+
+#[track_caller]
+fn check(place: &Place, budget: &str, options: &str, code: i32, part: &str) {
+    fs::write(place.join("prof.toml"), format!("[[budget]]\n{}\n", budget.replace("; ", "\n"))).unwrap();
+    let (found, said) = place.attempt(&format!("check --budget prof.toml {options}"));
+    assert_eq!(found, code, "{budget}: {said}");
+    assert_has(&said, part);
+}
+
+#[test]
+fn each_request_is_judged_by_itself() {
+    let place = Place::of(traced("/home", 15));
+    traced("/shop", 20).save(&place);
+    for (budget, code, part) in [
+        ("function = 'PDO::query'; max = 20", 0, "ok PDO::query (prof.toml:1): at most 20 calls"),
+        (
+            "function = 'PDO::*'; max = 19",
+            1,
+            "BROKEN PDO::* (prof.toml:1): 20 calls, 1 over the limit of 19\n in GET /shop",
+        ),
+        ("function = 'PDO::query'; max = 15; url = '/home'", 0, "at most 15"),
+        ("function = 'App\\load'; metric = 'wall'; max = '99ms'", 1, "100 ms wall time, 1.00 ms over"),
+        ("metric = 'Wall'; max = '0.1 s'", 0, "0 broken"),
+        ("metric = 'peak'; max = '2 MB'", 0, "2.00 MiB"),
+        ("metric = 'peak'; max = '2047k'", 1, "1.00 KiB over"),
+        ("function = 'curl_exec'; max = 0; optional = true", 0, "ok"),
+    ] {
+        check(&place, budget, ".", code, part);
+    }
+    fs::write(place.join("prof.toml"), "\u{feff}[[budget]]\r\n\r\nfunction = 'pdo::query()'\r\nmax = 19\r\n").unwrap();
+    assert_eq!(place.attempt("check .").0, 1);
+}
+
+#[test]
+fn a_budget_that_says_nothing_sure_never_passes() {
+    let place = Place::of(traced("/home", 1));
+    for (budget, part) in [
+        ("function = 'PDO::query'; maximum = 20", "unknown field `maximum`"),
+        ("max = 1; [[budgets]]", "unknown field `budgets`"),
+        ("function = 'PDO::query'", "needs `max`"),
+        ("function = 'query'; max = 20", "Did you mean PDO::query?"),
+        ("max = 20; url = '/blog'", "select no profile"),
+        ("function = \"App\\load\"; max = 1", "single quotes"),
+        ("function = \"App\\new\"; max = 1; optional = true", "single quotes"),
+        ("max = '64MB'", "add metric"),
+        ("max = -1", "no count"),
+        ("metric = 'peak'; max = 64", "needs a unit"),
+        ("metric = 'memory'; max = '1MB'", "no metric 'memory'"),
+        ("metric = 'alloc'; max = '1MB'; optional = true", "PROF_MODE=alloc"),
+        ("function = 'PDO::query'; metric = 'wall'; max = '10us'", "less than one sample"),
+        ("max_increase = 0.1", "no percentage"),
+        ("max_increase = '10%'", "pass --baseline"),
+    ] {
+        check(&place, budget, ".", 2, part);
+    }
+    fs::write(place.join("prof.toml"), "# nothing\n").unwrap();
+    place.refuses("check .", "no [[budget]]");
+}
+
+#[test]
+fn a_profile_that_says_nothing_sure_never_passes() {
+    let unfinished = traced("/", 1).and(|summary| summary.finished = false);
+    let died = traced("/", 1).and(|summary| summary.outcome = Outcome::Fatal as i32);
+    for (sketch, part) in [(unfinished, "unfinished"), (died, "fatal error"), (shop(), "PROF_MODE=trace")] {
+        let place = Place::of(sketch);
+        traced("/", 1).save(&place);
+        check(&place, "function = 'PDO::query'; max = 20", ".", 2, part);
+    }
+    let place = Place::of(traced("/", 1));
+    fs::write(place.join("empty.prof"), "").unwrap();
+    for options in [".", ". --url /"] {
+        check(&place, "max = 20", options, 2, "empty.prof");
+    }
+}
+
+#[test]
+fn a_request_is_compared_with_its_like_in_the_baseline() {
+    let place = Place::new();
+    for (dir, url, queries) in [
+        ("base", "/a", 10),
+        ("base", "/b", 100),
+        ("ok", "/a", 11),
+        ("ok", "/b", 90),
+        ("bad", "/a", 12),
+        ("new", "/c", 1),
+    ] {
+        let slowly = if dir == "ok" { 5000 } else { 0 };
+        traced(url, queries).timed(&[("/app/index.php", slowly)]).save(place.join(dir));
+    }
+    let budget = "function = 'PDO::query'; max_increase = '10%'";
+    check(&place, budget, "--baseline base ok", 0, "0 broken");
+    check(&place, budget, "--baseline base bad", 1, "12 calls, 20.0% over the baseline's 10");
+    check(&place, budget, "--baseline base new", 2, "the baseline has no such request");
+    check(&place, "max_increase = '10%'", "--baseline base ok", 0, "0 broken");
+    check(&place, "max_increase = '10%'; metric = 'wall'", "--baseline base ok", 1, "5.10 s wall time");
+}

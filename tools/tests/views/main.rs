@@ -1,0 +1,11 @@
+//! The reading commands, run on profiles whose every value is known.
+
+mod annotate;
+mod check;
+mod diff;
+mod exports;
+mod flamegraph;
+mod selection;
+mod support;
+mod text;
+mod top;
