@@ -57,7 +57,7 @@ fn odd_names_stay_distinct_and_leave_each_format_valid() {
 fn no_escape_of_a_profile_reaches_the_terminal() {
     let place = odd();
     fs::write(place.join("prof.toml"), "[[budget]]\nmetric = 'peak'\nmax = '1KB'").unwrap();
-    for command in ["top", "top --by stack", "top --function '*'", "list", "annotate", "diff . .", "check"] {
+    for command in ["top", "top --by stack", "top --function '*'", "list", "annotate", "diff . .", "check ."] {
         // With colours forced, nothing strips escapes on the way out.
         let output = place.prof_command(command).env("CLICOLOR_FORCE", "1").output().unwrap();
         let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
