@@ -1,7 +1,5 @@
 //! The `prof` command.
 
-#![allow(dead_code, unused_imports, unused_macros)]
-
 #[macro_use]
 mod output;
 

@@ -2,9 +2,10 @@
 
 use std::io::{self, Write};
 
-use prof_profile::{FunctionId, Metric, Run};
+use prof_profile::Metric;
 use serde_json::json;
 
+use super::events::{self, Event};
 use crate::text;
 use crate::view::{Detail, View, sum};
 
@@ -17,102 +18,47 @@ pub fn has_timeline(view: &View) -> bool {
 
 /// With `summed`, one track shows those times, stack beside stack, in place of the timed samples.
 pub fn write(view: &View, summed: Option<&[u64]>, out: &mut dyn Write) -> io::Result<()> {
-    let heads = (view.function_ids())
-        .map(|id| format!(r#"{{"ph":"X","name":{},"cat":"{}""#, json!(view.name(id)), view.category(id).name()))
-        .collect();
-    let mut events = Events { view, out, heads, separator: "", pid: 1, tid: 1 };
-    write!(events.out, r#"{{"displayTimeUnit":"ms","traceEvents":["#)?;
-    match summed {
-        Some(values) => events.summed(values)?,
-        None => {
-            let origin = view.summaries().map(|summary| summary.started_ns).min().unwrap_or(0);
-            for (run, tid) in view.runs.iter().zip(1..) {
-                (events.pid, events.tid) = (run.summary.pid, tid);
-                events.timed(run, run.summary.started_ns - origin)?;
+    let label = |id| format!(r#""name":{},"cat":"{}""#, json!(view.name(id)), view.category(id).name());
+    let labels: Vec<String> = view.function_ids().map(label).collect();
+    write!(out, r#"{{"displayTimeUnit":"ms","traceEvents":["#)?;
+    if let Some(values) = summed {
+        let mut track = Track::begin(out, &format!("{} (summed, not in time order)", view.title()), 1, 1, 0)?;
+        events::summed(view, &view.call_tree(Detail::Functions), values, |event| track.call(&labels, event))?;
+    } else {
+        let origin = view.summaries().map(|summary| summary.started_ns).min().unwrap_or(0);
+        for (run, tid) in view.runs.iter().zip(1..) {
+            let summary = &run.summary;
+            let mut track = Track::begin(out, &text::request(summary), summary.pid, tid, summary.started_ns - origin)?;
+            events::timed(view, run, |event| track.call(&labels, event))?;
+            for point in &run.timeline.memory {
+                track.event('C', point.time_ns, &format!(r#""name":"memory","args":{{"bytes":{}}}"#, point.bytes))?;
             }
         }
     }
-    writeln!(events.out, "]}}")
+    writeln!(out, "]}}")
 }
 
-struct Events<'a> {
-    view: &'a View,
+struct Track<'a> {
     out: &'a mut dyn Write,
-    /// By `FunctionId`, how its events begin.
-    heads: Vec<String>,
-    separator: &'static str,
-    pid: u32,
-    tid: u32,
+    ids: String,
+    offset_ns: u64,
 }
 
-impl Events<'_> {
-    fn summed(&mut self, values: &[u64]) -> io::Result<()> {
-        self.name_track(&format!("{} (summed, not in time order)", self.view.title()))?;
-        let tree = self.view.call_tree(Detail::Functions);
-        let totals = tree.inclusive(&tree.gather(values));
-        // By depth, where the next slice starts.
-        let mut starts = vec![0];
-        for visit in tree.walk().into_iter().filter(|visit| totals[visit.node as usize] != 0) {
-            let (depth, total) = (visit.depth as usize, totals[visit.node as usize]);
-            let start = starts[depth];
-            starts.truncate(depth);
-            starts.extend([sum([start, total]), start]);
-            self.slice(self.view.function_of(tree.labels[visit.node as usize]), start, total)?;
-        }
-        Ok(())
+impl<'a> Track<'a> {
+    /// The first track has `tid` 1.
+    fn begin(out: &'a mut dyn Write, name: &str, pid: u32, tid: u32, offset_ns: u64) -> io::Result<Self> {
+        let (separator, ids) = (if tid == 1 { "" } else { "," }, format!(r#""pid":{pid},"tid":{tid}"#));
+        write!(out, r#"{separator}{{"ph":"M","name":"thread_name",{ids},"ts":0,"args":{}}}"#, json!({"name": name}))?;
+        Ok(Self { out, ids, offset_ns })
     }
 
-    fn timed(&mut self, run: &Run, offset: u64) -> io::Result<()> {
-        self.name_track(&text::request(&run.summary))?;
-        // Callers come first, as readers need of slices that start and end together.
-        let mut slices: Vec<(FunctionId, u64, u64)> = Vec::new();
-        let (mut open, mut stack, mut now) = (Vec::<usize>::new(), Vec::new(), 0);
-        for sample in &run.timeline.samples {
-            let start = sample.time_ns.saturating_sub(sample.wall_ns).max(now);
-            super::functions_in(self.view, sample.node(), &mut stack);
-            let continues = |(open, function): &(&usize, &FunctionId)| start == now && slices[**open].0 == **function;
-            open.truncate(open.iter().zip(&stack).take_while(continues).count());
-            for &function in &stack[open.len()..] {
-                open.push(slices.len());
-                slices.push((function, start, start));
-            }
-            now = sum([start, sample.wall_ns]);
-            open.iter().for_each(|&slice| slices[slice].2 = now);
-        }
-        for (function, start, end) in slices {
-            self.slice(function, sum([offset, start]), end - start)?;
-        }
-        for point in &run.timeline.memory {
-            self.begin(r#"{"ph":"C","name":"memory""#)?;
-            let time = Micros(sum([offset, point.time_ns]));
-            write!(self.out, r#","ts":{time},"args":{{"bytes":{}}}}}"#, point.bytes)?;
-        }
-        Ok(())
+    /// A pair of events, not a complete one: readers cannot tell how those nest if they start and end together.
+    fn call(&mut self, labels: &[String], event: Event) -> io::Result<()> {
+        self.event(if event.is_entry { 'B' } else { 'E' }, event.at, &labels[event.function.index()])
     }
 
-    fn name_track(&mut self, name: &str) -> io::Result<()> {
-        self.begin(r#"{"ph":"M","name":"thread_name""#)?;
-        write!(self.out, r#","ts":0,"args":{}}}"#, json!({"name": name}))
-    }
-
-    fn slice(&mut self, function: FunctionId, start_ns: u64, duration_ns: u64) -> io::Result<()> {
-        let head = std::mem::take(&mut self.heads[function.index()]);
-        self.begin(&head)?;
-        self.heads[function.index()] = head;
-        write!(self.out, r#","ts":{},"dur":{}}}"#, Micros(start_ns), Micros(duration_ns))
-    }
-
-    fn begin(&mut self, head: &str) -> io::Result<()> {
-        let separator = std::mem::replace(&mut self.separator, ",\n");
-        write!(self.out, r#"{separator}{head},"pid":{},"tid":{}"#, self.pid, self.tid)
-    }
-}
-
-/// Nanoseconds, written as microseconds without rounding.
-struct Micros(u64);
-
-impl std::fmt::Display for Micros {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "{}.{:03}", self.0 / 1000, self.0 % 1000)
+    fn event(&mut self, phase: char, at_ns: u64, members: &str) -> io::Result<()> {
+        let ns = sum([self.offset_ns, at_ns]);
+        write!(self.out, ",\n{{\"ph\":\"{phase}\",{members},{},\"ts\":{}.{:03}}}", self.ids, ns / 1000, ns % 1000)
     }
 }

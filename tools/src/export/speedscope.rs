@@ -5,8 +5,9 @@ use std::io::{self, Write};
 use prof_profile::Metric;
 use serde_json::json;
 
+use super::events::{self, Event};
 use crate::text::{self, Unit};
-use crate::view::{Detail, View, sum};
+use crate::view::{Detail, View};
 
 pub fn write(view: &View, metrics: &[Metric], with_timelines: bool, out: &mut dyn Write) -> io::Result<()> {
     let frames: Vec<_> = (view.function_ids())
@@ -24,77 +25,31 @@ pub fn write(view: &View, metrics: &[Metric], with_timelines: bool, out: &mut dy
     write!(out, r#""activeProfileIndex":0,"shared":{},"profiles":["#, json!({"frames": frames}))?;
 
     let tree = view.call_tree(Detail::Functions);
-    let walk = tree.walk();
     for (at, &metric) in metrics.iter().enumerate() {
-        let own = tree.gather(view.values(metric).unwrap_or_default());
-        // Events take two entries a node, where samples would spell out every stack.
-        let mut profile = Evented::begin(out, at == 0, text::metric(metric), Unit::of(metric))?;
-        let totals = tree.inclusive(&own);
-        for visit in walk.iter().filter(|visit| totals[visit.node as usize] != 0) {
-            profile.close_to(visit.depth as usize)?;
-            profile.open(view.function_of(tree.labels[visit.node as usize]).0)?;
-            profile.advance(own[visit.node as usize]);
-        }
-        profile.end()?;
+        let values = view.values(metric).unwrap_or_default();
+        write!(out, "{}", if at == 0 { "" } else { "," })?;
+        profile(text::metric(metric), Unit::of(metric), out, |take| events::summed(view, &tree, values, take))?;
     }
-
-    let mut stack = Vec::new();
     for run in view.runs.iter().filter(|run| with_timelines && !run.timeline.samples.is_empty()) {
         let name = format!("in time order: {} (pid {})", text::request(&run.summary), run.summary.pid);
-        let mut profile = Evented::begin(out, false, &name, Unit::Nanoseconds)?;
-        for sample in &run.timeline.samples {
-            super::functions_in(view, sample.node(), &mut stack);
-            let shared = profile.open.iter().zip(&stack).take_while(|(open, function)| **open == function.0).count();
-            profile.close_to(shared)?;
-            stack[shared..].iter().try_for_each(|function| profile.open(function.0))?;
-            profile.advance(sample.wall_ns);
-        }
-        profile.end()?;
+        write!(out, ",")?;
+        profile(&name, Unit::Nanoseconds, out, |take| events::timed(view, run, take))?;
     }
     writeln!(out, "]}}")
 }
 
-/// A profile of the type `evented`, written as it goes.
-struct Evented<'a> {
-    out: &'a mut dyn Write,
-    open: Vec<u32>,
-    now: u64,
-    separator: &'static str,
-}
-
-impl<'a> Evented<'a> {
-    fn begin(out: &'a mut dyn Write, is_first: bool, name: &str, unit: Unit) -> io::Result<Self> {
-        let separator = if is_first { "" } else { "," };
-        let unit = if unit == Unit::Count { "none" } else { unit.name() };
-        write!(out, r#"{separator}{{"type":"evented","name":{},"unit":"{unit}","events":["#, json!(name))?;
-        Ok(Self { out, open: Vec::new(), now: 0, separator: "" })
-    }
-
-    fn event(&mut self, kind: char, frame: u32) -> io::Result<()> {
-        let separator = std::mem::replace(&mut self.separator, ",");
-        write!(self.out, r#"{separator}{{"type":"{kind}","frame":{frame},"at":{}}}"#, self.now)
-    }
-
-    fn open(&mut self, frame: u32) -> io::Result<()> {
-        self.open.push(frame);
-        self.event('O', frame)
-    }
-
-    fn advance(&mut self, amount: u64) {
-        self.now = sum([self.now, amount]);
-    }
-
-    fn close_to(&mut self, depth: usize) -> io::Result<()> {
-        while self.open.len() > depth
-            && let Some(frame) = self.open.pop()
-        {
-            self.event('C', frame)?;
-        }
-        Ok(())
-    }
-
-    fn end(mut self) -> io::Result<()> {
-        self.close_to(0)?;
-        write!(self.out, r#"],"startValue":0,"endValue":{}}}"#, self.now)
-    }
+fn profile(
+    name: &str,
+    unit: Unit,
+    out: &mut dyn Write,
+    events: impl FnOnce(&mut dyn FnMut(Event) -> io::Result<()>) -> io::Result<u64>,
+) -> io::Result<()> {
+    let unit = if unit == Unit::Count { "none" } else { unit.name() };
+    write!(out, r#"{{"type":"evented","name":{},"unit":"{unit}","events":["#, json!(name))?;
+    let mut separator = "";
+    let end = events(&mut |Event { is_entry, function, at }| {
+        let (separator, kind) = (std::mem::replace(&mut separator, ","), if is_entry { 'O' } else { 'C' });
+        write!(out, r#"{separator}{{"type":"{kind}","frame":{},"at":{at}}}"#, function.0)
+    })?;
+    write!(out, r#"],"startValue":0,"endValue":{end}}}"#)
 }

@@ -12,7 +12,7 @@ use prof_profile::{Profile, Recording, State, Timeline, dir, read};
 use crate::{output, text};
 
 /// A merge of more profiles keeps no timeline, so that its memory follows the distinct stacks.
-pub const MAX_TIMELINES: usize = 200;
+const MAX_TIMELINES: usize = 200;
 
 /// Where one profile comes from.
 #[derive(Clone)]

@@ -11,7 +11,7 @@ use prof_profile::{State, Summary, dir, read};
 
 pub use criteria::Criteria;
 pub use dirs::{Dirs, SYSTEM_DIR};
-pub use load::{MAX_TIMELINES, Source, each_recording, merge};
+pub use load::{Source, each_recording, merge};
 
 use crate::view::{Shape, View};
 use crate::{output, text};

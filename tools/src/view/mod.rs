@@ -23,9 +23,9 @@ pub use names::folded_name;
 pub use origin::Category;
 pub use places::PlaceCost;
 pub use repeats::Repeat;
-pub use source::{SourceError, read_source};
+pub use source::read_source;
 pub use totals::{Cost, Relative};
-pub use tree::{CallTree, Detail, DetailChoice, Label, TreeBuilder, Visit, preorder, subtree_sums};
+pub use tree::{CallTree, Detail, DetailChoice, Label, TreeBuilder, Visit, preorder};
 pub use unify::PathMap;
 
 use crate::text;

@@ -176,7 +176,7 @@ impl Visit {
     }
 }
 
-pub fn subtree_sums(own: &[u64], parent_of: impl Fn(usize) -> Option<u32>) -> Vec<u64> {
+fn subtree_sums(own: &[u64], parent_of: impl Fn(usize) -> Option<u32>) -> Vec<u64> {
     let mut sums = own.to_vec();
     for node in (0..sums.len()).rev() {
         if let Some(parent) = parent_of(node) {

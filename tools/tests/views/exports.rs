@@ -25,6 +25,23 @@ fn tally(costs: &mut Costs, stack: &[&str], weight: u64) {
     }
 }
 
+/// Each event says whether a function is entered or left, which, and when.
+fn replay<'a>(events: impl Iterator<Item = (bool, &'a Value, u64)>) -> Costs {
+    let (mut costs, mut stack, mut now) = (Costs::new(), Vec::new(), 0);
+    for (is_entry, name, at) in events {
+        if !stack.is_empty() {
+            tally(&mut costs, &stack, at - now);
+        }
+        now = at;
+        match is_entry {
+            true => stack.push(name.as_str().unwrap()),
+            false => assert_eq!(stack.pop(), name.as_str()),
+        }
+    }
+    assert!(stack.is_empty());
+    costs
+}
+
 #[test]
 fn folded() {
     for place in places() {
@@ -86,17 +103,11 @@ fn speedscope() {
     let profiles = file["profiles"].as_array().unwrap();
     assert_eq!(profiles.len(), 3, "wall time, CPU time, and the run in time order");
     for (profile, metric) in profiles.iter().zip(["wall", "cpu", "wall"]) {
-        let (mut costs, mut stack, mut now) = (Costs::new(), Vec::new(), 0);
-        for event in profile["events"].as_array().unwrap() {
-            let at = event["at"].as_u64().unwrap();
-            tally(&mut costs, &stack, at - std::mem::replace(&mut now, at));
-            let name = file["shared"]["frames"][event["frame"].as_u64().unwrap() as usize]["name"].as_str().unwrap();
-            match event["type"] == "O" {
-                true => stack.push(name),
-                false => assert_eq!(stack.pop(), Some(name)),
-            }
-        }
-        assert!(stack.is_empty() && profile["endValue"] == now);
+        let name = |event: &Value| &file["shared"]["frames"][event["frame"].as_u64().unwrap() as usize]["name"];
+        let events = profile["events"].as_array().unwrap();
+        let costs =
+            replay(events.iter().map(|event| (event["type"] == "O", name(event), event["at"].as_u64().unwrap())));
+        assert_eq!(profile["endValue"], events.last().unwrap()["at"]);
         assert_eq!(costs, place.costs(&format!("--metric {metric}")));
     }
 }
@@ -106,19 +117,8 @@ fn chrome() {
     for place in places() {
         let file: Value = serde_json::from_str(&place.prof("export --format chrome .")).unwrap();
         let ns = |micros: &Value| (micros.as_f64().unwrap() * 1000.0).round() as u64;
-        let (mut costs, mut open) = (Costs::new(), Vec::<(&Value, &str, u64)>::new());
-        for event in file["traceEvents"].as_array().unwrap().iter().filter(|event| event["ph"] == "X") {
-            let (name, start, duration) = (event["name"].as_str().unwrap(), ns(&event["ts"]), ns(&event["dur"]));
-            open.retain(|&(track, _, end)| *track == event["tid"] && end > start);
-            if let Some(&(_, caller, end)) = open.last() {
-                assert!(start + duration <= end, "{event} sticks out of its caller");
-                costs.get_mut(caller).unwrap()[0] -= duration;
-            }
-            let cost = costs.entry(name.into()).or_default();
-            cost[0] += duration;
-            cost[1] += if open.iter().any(|caller| caller.1 == name) { 0 } else { duration };
-            open.push((&event["tid"], name, start + duration));
-        }
+        let events = file["traceEvents"].as_array().unwrap().iter().filter(|event| event["ph"] != "M");
+        let costs = replay(events.map(|event| (event["ph"] == "B", &event["name"], ns(&event["ts"]))));
         assert_eq!(costs, place.costs("."));
         place.refuses("export --format chrome --lines", "--format folded");
     }

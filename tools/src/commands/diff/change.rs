@@ -3,7 +3,7 @@
 use anyhow::Result;
 use prof_profile::Metric;
 
-use crate::text::{self, Unit};
+use crate::text::Unit;
 use crate::view::{View, sum};
 
 /// In standard errors. A profile has hundreds of functions, so that two would let a dozen through by chance.
