@@ -55,14 +55,16 @@ impl Recorder {
         self.set(metric, node, self.get(metric, node).saturating_add(amount));
     }
 
+    /// The node may be one that is yet to be added, before the next batch.
     pub fn set(&mut self, metric: Metric, node: NodeId, value: u64) {
         if self.get(metric, node) == value {
             return;
         }
         let totals = self.columns[metric as usize].get_or_insert_default();
         if totals.values.len() <= node.index() {
-            totals.values.resize(self.stacks.nodes().len(), 0);
-            totals.is_changed.resize(self.stacks.nodes().len(), false);
+            let len = self.stacks.nodes().len().max(node.index() + 1);
+            totals.values.resize(len, 0);
+            totals.is_changed.resize(len, false);
         }
         totals.values[node.index()] = value;
         if !std::mem::replace(&mut totals.is_changed[node.index()], true) {

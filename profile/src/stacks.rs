@@ -159,6 +159,11 @@ impl Stacks {
         self.functions.find(function).map(FunctionId)
     }
 
+    /// The id of this stack, if it was interned.
+    pub fn find_node(&self, node: &Node) -> Option<NodeId> {
+        self.nodes.find(node).map(NodeId)
+    }
+
     /// Adds a frame even if it is there already, so that a function's oplines get consecutive ids.
     pub fn push_frame(&mut self, frame: Frame) -> FrameId {
         FrameId(self.frames.push(frame))

@@ -1,0 +1,116 @@
+//! Wrappers around chosen built-in functions, made by swapping their handlers at startup.
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+
+use crate::bailout::finally;
+use crate::globals::global;
+use crate::value::Return;
+use crate::{Call, Slot, Value, heap, sys};
+
+pub trait Hooks {
+    /// What `enter` gives to `leave`.
+    type Token: Copy;
+
+    /// `which` is the function's place in the list given to [`wrap`].
+    fn enter(which: usize, call: Call) -> Around<Self::Token>;
+    /// Also called on a bailout, with no result.
+    fn leave(which: usize, token: Self::Token, call: Call, result: Option<Return>);
+}
+
+pub enum Around<T> {
+    Nothing,
+    Leave(T),
+    /// Takes our allocator hooks away while the function runs.
+    HideHeapHooks,
+}
+
+type Handler = unsafe extern "C" fn(*mut sys::zend_execute_data, *mut sys::zval);
+
+static ORIGINALS: [Slot<Option<Handler>>; 32] = [const { Slot::new(None) }; 32];
+
+/// Wraps those of these lower-case `function` and `class::method` names that exist. Only for use at startup.
+pub fn wrap<H: Hooks>(names: impl Iterator<Item = &'static str>) {
+    macro_rules! wrappers {
+        ($($which:literal)*) => { [$(wrapper::<H, $which> as Handler),*] };
+    }
+    let wrappers = wrappers!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31);
+    let (functions, classes) = (global!(compiler.function_table), global!(compiler.class_table));
+    for (which, name) in names.enumerate() {
+        // SAFETY: PHP is starting, on one thread, and these tables hold pointers to built-in functions and classes.
+        unsafe {
+            let (tables, name) = match name.split_once("::") {
+                Some((class, method)) => (method_tables(classes, class), method),
+                None => (vec![functions], name),
+            };
+            let original = tables.first().and_then(|&table| find::<sys::zend_internal_function>(table, name));
+            let Some(original) = original.and_then(|function| (*function).handler) else { continue };
+            ORIGINALS[which].set(Some(original));
+            for function in tables.into_iter().filter_map(|table| find::<sys::zend_internal_function>(table, name)) {
+                if (*function).handler.is_some_and(|handler| std::ptr::fn_addr_eq(handler, original)) {
+                    (*function).handler = Some(wrappers[which]);
+                }
+            }
+        }
+    }
+}
+
+/// # Safety
+/// `table` must hold pointers to `T`.
+unsafe fn find<T>(table: *mut sys::HashTable, name: &str) -> Option<*mut T> {
+    // SAFETY: the caller's promise.
+    unsafe { sys::zend_hash_str_find(table, name.as_ptr().cast(), name.len()).as_ref().map(|it| it.value.ptr.cast()) }
+}
+
+/// The methods of a class, then those of its children, which have copies of them.
+///
+/// # Safety
+/// `classes` must be the class table while PHP starts.
+unsafe fn method_tables(classes: *mut sys::HashTable, name: &str) -> Vec<*mut sys::HashTable> {
+    // SAFETY: the caller's promise. Children are registered after their parent, so the search starts there.
+    unsafe {
+        let Some(class) = find::<sys::zend_class_entry>(classes, name) else { return Vec::new() };
+        let buckets = classes.byte_add(16).cast::<*const sys::Bucket>().read();
+        let buckets = std::slice::from_raw_parts(buckets, (*classes).nNumUsed as usize);
+        let all = buckets.iter().filter(|it| u32::from(it.val.u1.v.type_) == sys::IS_PTR).map(|it| it.val.value.ce);
+        let family = all.skip_while(|&it| it != class).filter(|&it| it == class || (*it).__bindgen_anon_1.parent == class);
+        family.map(|class| &raw mut (*class).function_table).collect()
+    }
+}
+
+extern "C" fn wrapper<H: Hooks, const WHICH: usize>(frame: *mut sys::zend_execute_data, result: *mut sys::zval) {
+    around::<H>(WHICH, frame, result);
+}
+
+#[inline(never)]
+fn around<H: Hooks>(which: usize, frame: *mut sys::zend_execute_data, result: *mut sys::zval) {
+    // SAFETY: PHP would have made this call.
+    let original = move || _ = ORIGINALS[which].get().map(|original| unsafe { original(frame, result) });
+    match H::enter(which, Call(frame)) {
+        Around::Nothing => original(),
+        Around::HideHeapHooks => heap::without_hooks(original),
+        Around::Leave(token) => {
+            finally(original, move |done| H::leave(which, token, Call(frame), done.map(|()| Return(result))));
+        }
+    }
+}
+
+/// The URL that a handle of the curl extension is set to, or last led to.
+pub fn curl_url(handle: Value<'_>) -> Option<Vec<u8>> {
+    const CURLINFO_EFFECTIVE_URL: c_int = 0x10_0001;
+    // SAFETY: the class or resource type shows that this is the extension's structure, which begins with libcurl's
+    // handle. The extension has loaded libcurl, which keeps the string until the handle is used again.
+    unsafe {
+        let structure: *const *mut c_void = match handle {
+            Value::Object(object) if crate::value::bytes((*object.0.ce).name) == b"CurlHandle" => {
+                (&raw const *object.0).byte_sub((*object.0.handlers).offset as usize).cast()
+            }
+            Value::Resource(it) if it.type_ == sys::zend_fetch_list_dtor_id(c"curl".as_ptr()) => it.ptr.cast(),
+            _ => return None,
+        };
+        type GetInfo = Option<unsafe extern "C" fn(*mut c_void, c_int, ...) -> c_int>;
+        let get_info: GetInfo = std::mem::transmute(libc::dlsym(libc::RTLD_DEFAULT, c"curl_easy_getinfo".as_ptr()));
+        let mut url: *const c_char = std::ptr::null();
+        get_info?(*structure.as_ref().filter(|curl| !curl.is_null())?, CURLINFO_EFFECTIVE_URL, &raw mut url);
+        url.as_ref().map(|url| CStr::from_ptr(url).to_bytes().to_vec())
+    }
+}

@@ -1,0 +1,80 @@
+//! The observer API, which asks once per function and request for handlers.
+
+use super::Hooks;
+use crate::{Frame, sys};
+
+crate::per_request! {
+    /// The functions that were given no handlers, in case a trace starts later.
+    fn with_declined: Vec<usize> = Vec::new()
+}
+
+pub fn register<H: Hooks>() {
+    // SAFETY: PHP is starting.
+    unsafe { sys::zend_observer_fcall_register(Some(choose::<H>)) };
+}
+
+pub fn reset() {
+    with_declined(Vec::clear);
+}
+
+pub fn awaken<H: Hooks>() {
+    #[cfg(php_late_observers)]
+    for function in with_declined(std::mem::take).unwrap_or_default() {
+        // SAFETY: the function lasts as long as the request, has been asked about, and has no handlers of ours.
+        unsafe {
+            sys::zend_observer_add_begin_handler(function as _, Some(begin::<H>));
+            sys::zend_observer_add_end_handler(function as _, Some(end::<H>));
+        }
+    }
+}
+
+/// Where handlers cannot be added later, a function gets them at once, and they lie dormant.
+extern "C" fn choose<H: Hooks>(frame: *mut sys::zend_execute_data) -> sys::zend_observer_fcall_handlers {
+    let function = Frame::live(frame).function().filter(|_| cfg!(php_late_observers) && !H::is_tracing());
+    let lasting = function.filter(|function| function.identity().is_some_and(|identity| identity.is_lasting()));
+    match lasting.and_then(|function| with_declined(|declined| declined.push(function.address))) {
+        Some(()) => sys::zend_observer_fcall_handlers { begin: None, end: None },
+        None => sys::zend_observer_fcall_handlers { begin: Some(begin::<H>), end: Some(end::<H>) },
+    }
+}
+
+extern "C" fn begin<H: Hooks>(frame: *mut sys::zend_execute_data) {
+    H::begin(Frame::live(frame));
+}
+
+extern "C" fn end<H: Hooks>(frame: *mut sys::zend_execute_data, _: *mut sys::zval) {
+    H::end(frame as usize);
+}
+
+/// Fills in the function's cache by hand, so that no other observer is asked about it.
+pub fn rehearse<H: Hooks, R>(
+    frame: *mut sys::zend_execute_data,
+    measure: impl FnOnce(&mut dyn FnMut(u32)) -> R,
+) -> R {
+    // SAFETY: both numbers are set at startup.
+    let (first, slots) = unsafe { (sys::zend_observer_fcall_op_array_extension, sys::zend_op_array_extension_handles) };
+    let (begin, end) = (begin::<H> as *const () as usize, end::<H> as *const () as usize);
+    // The list of begin handlers is followed by that of end handlers, each with a slot for every observer. Their
+    // layout differs before 8.2, where our handlers are called directly.
+    let is_through_engine = cfg!(php_late_observers) && slots - first == 2;
+    let mut cache = vec![0usize; slots as usize];
+    if is_through_engine {
+        cache[first as usize..].copy_from_slice(&[begin, end]);
+        // SAFETY: the frame and its function are ours.
+        unsafe {
+            (*(*frame).func).op_array.run_time_cache__ptr = cache.as_mut_ptr().cast();
+            (*frame).run_time_cache = cache.as_mut_ptr().cast();
+        }
+    }
+    measure(&mut |times| {
+        for _ in 0..times {
+            if is_through_engine {
+                // SAFETY: the frame has a function with a cache, and room for the observer's link.
+                unsafe { sys::prof_observe_call(frame) };
+            } else {
+                std::hint::black_box(self::begin::<H> as extern "C" fn(_))(frame);
+                std::hint::black_box(self::end::<H> as extern "C" fn(_, _))(frame, std::ptr::null_mut());
+            }
+        }
+    })
+}

@@ -1,0 +1,49 @@
+//! `zend_execute_internal` for built-in functions before PHP 8.2, and `zend_execute_ex` for the others on 7.4.
+//! A bailout may cross these hooks, so they own nothing.
+
+use super::Hooks;
+use crate::engine::chain;
+use crate::{Frame, Slot, sys};
+
+static NEXT_BUILTIN: Slot<Option<unsafe extern "C" fn(*mut sys::zend_execute_data, *mut sys::zval)>> = Slot::new(None);
+#[cfg(not(php_observers))]
+static NEXT_USER: Slot<Option<unsafe extern "C" fn(*mut sys::zend_execute_data)>> = Slot::new(None);
+
+pub fn register<H: Hooks>() {
+    chain!(zend_execute_internal, NEXT_BUILTIN, builtin::<H>);
+    #[cfg(not(php_observers))]
+    chain!(zend_execute_ex, NEXT_USER, user::<H>);
+}
+
+/// A trampoline only leads to the real `__call` or closure, which comes through the hooks itself.
+fn flags(frame: *mut sys::zend_execute_data) -> Option<u32> {
+    Frame::live(frame).function()?.flags().filter(|flags| flags & sys::ZEND_ACC_CALL_VIA_TRAMPOLINE == 0)
+}
+
+extern "C" fn builtin<H: Hooks>(frame: *mut sys::zend_execute_data, result: *mut sys::zval) {
+    let is_call = flags(frame).is_some();
+    if is_call {
+        H::begin(Frame::live(frame));
+    }
+    // SAFETY: PHP would have called it here.
+    unsafe { NEXT_BUILTIN.get().unwrap_or(sys::execute_internal)(frame, result) };
+    if is_call {
+        H::end(frame as usize);
+    }
+}
+
+#[cfg(not(php_observers))]
+extern "C" fn user<H: Hooks>(frame: *mut sys::zend_execute_data) {
+    // SAFETY: the frame is about to run, and keeps its flags in the type of `This`.
+    let is_resumed = unsafe { (*frame).This.u1.type_info } & sys::ZEND_CALL_GENERATOR != 0;
+    // Making a generator is no call, as observers see it.
+    let is_call = flags(frame).is_some_and(|flags| flags & sys::ZEND_ACC_GENERATOR == 0 || is_resumed);
+    if is_call {
+        H::begin(Frame::live(frame));
+    }
+    // SAFETY: PHP would have called it here.
+    NEXT_USER.get().inspect(|next| unsafe { next(frame) });
+    if is_call {
+        H::end(frame as usize);
+    }
+}

@@ -1,0 +1,149 @@
+//! The engine's process-wide hooks for interrupts, fatal errors, compilation and garbage collection. Each chains to
+//! the hook that was there before.
+
+use std::ffi::{c_char, c_int};
+
+use crate::bailout::finally;
+use crate::{Function, Live, Slot, sys};
+
+pub trait Hooks {
+    /// What `enter_*` gives to `leave`. With `None`, `leave` is not called.
+    type Token: Copy;
+
+    /// PHP has reached a check of its interrupt flag, which others raise too.
+    fn interrupt();
+    fn fatal_error(message: &[u8]);
+    fn enter_compiler() -> Option<Self::Token>;
+    fn enter_collector() -> Option<Self::Token>;
+    /// Also called on a bailout. `script` is what the compiler made, if anything.
+    fn leave(token: Self::Token, script: Option<Function<Live>>);
+}
+
+type OpArray = *mut sys::zend_op_array;
+
+static NEXT_INTERRUPT: Slot<Option<unsafe extern "C" fn(*mut sys::zend_execute_data)>> = Slot::new(None);
+static NEXT_COMPILE_FILE: Slot<Option<unsafe extern "C" fn(*mut sys::zend_file_handle, c_int) -> OpArray>> =
+    Slot::new(None);
+static NEXT_COLLECT: Slot<Option<unsafe extern "C" fn() -> c_int>> = Slot::new(None);
+
+/// Puts a hook in a global of the engine, and the one that was there in a slot.
+macro_rules! chain {
+    ($global:ident, $next:ident, $hook:expr) => {
+        // SAFETY: the slot is set first, and the global is one word, so another thread finds either hook whole.
+        unsafe {
+            $next.set(sys::$global);
+            std::sync::atomic::fence(std::sync::atomic::Ordering::Release);
+            sys::$global = Some($hook);
+        }
+    };
+}
+#[cfg(not(php_observes_builtins))]
+pub(crate) use chain;
+
+/// Hooks interrupts and errors, which must be done at startup.
+pub fn hook_events<H: Hooks>() {
+    chain!(zend_interrupt_function, NEXT_INTERRUPT, interrupt::<H>);
+    #[cfg(php_observers)]
+    // SAFETY: PHP is starting.
+    unsafe {
+        sys::zend_observer_error_register(Some(error::<H>));
+    }
+    #[cfg(not(php_observers))]
+    chain!(zend_error_cb, NEXT_ERROR, error::<H>);
+}
+
+/// Hooks the compiler and the collector. Do it once, in a request: at startup, opcache would hide its hits from us.
+pub fn hook_work<H: Hooks>() {
+    chain!(zend_compile_file, NEXT_COMPILE_FILE, compile_file::<H>);
+    chain!(zend_compile_string, NEXT_COMPILE_STRING, compile_string::<H>);
+    chain!(gc_collect_cycles, NEXT_COLLECT, collect::<H>);
+}
+
+/// How often the cycle collector has run in this request.
+pub fn collector_runs() -> u32 {
+    // SAFETY: the engine fills in a structure of plain numbers.
+    unsafe {
+        let mut status = std::mem::zeroed();
+        sys::zend_gc_get_status(&mut status);
+        status.runs
+    }
+}
+
+extern "C" fn interrupt<H: Hooks>(frame: *mut sys::zend_execute_data) {
+    H::interrupt();
+    if let Some(next) = NEXT_INTERRUPT.get() {
+        // SAFETY: PHP would have called it here.
+        unsafe { next(frame) };
+    }
+}
+
+/// Leaves out the errors that the script's own handler may still catch.
+fn is_fatal(kind: c_int) -> bool {
+    kind as u32 & (sys::E_ERROR | sys::E_CORE_ERROR | sys::E_COMPILE_ERROR | sys::E_PARSE) != 0
+}
+
+#[cfg(php_string_filenames)]
+type Filename = *mut sys::zend_string;
+#[cfg(not(php_string_filenames))]
+type Filename = *const c_char;
+
+#[cfg(php_observers)]
+extern "C" fn error<H: Hooks>(kind: c_int, _: Filename, _: u32, message: *mut sys::zend_string) {
+    if is_fatal(kind) {
+        // SAFETY: the engine holds the message while it tells its observers.
+        H::fatal_error(unsafe { crate::value::bytes(message) });
+    }
+}
+
+#[cfg(not(php_observers))]
+static NEXT_ERROR: Slot<Option<unsafe extern "C" fn(c_int, Filename, u32, *const c_char, sys::ProfArguments)>> =
+    Slot::new(None);
+
+#[cfg(not(php_observers))]
+extern "C" fn error<H: Hooks>(kind: c_int, file: Filename, line: u32, format: *const c_char, rest: sys::ProfArguments) {
+    // SAFETY: the format is a C string, and PHP would have called the next hook here.
+    unsafe {
+        if is_fatal(kind) {
+            H::fatal_error(std::ffi::CStr::from_ptr(format).to_bytes());
+        }
+        NEXT_ERROR.get().inspect(|next| next(kind, file, line, format, rest));
+    }
+}
+
+fn compile<H: Hooks>(next: impl Fn() -> OpArray + Copy) -> OpArray {
+    let Some(token) = H::enter_compiler() else { return next() };
+    finally(next, move |script| {
+        let script = script.filter(|script| !script.is_null());
+        H::leave(token, script.map(|script| Function { memory: Live(()), address: script as usize }));
+    })
+}
+
+extern "C" fn compile_file<H: Hooks>(file: *mut sys::zend_file_handle, kind: c_int) -> OpArray {
+    // SAFETY: PHP would have called it here.
+    compile::<H>(move || NEXT_COMPILE_FILE.get().map_or(0 as _, |next| unsafe { next(file, kind) }))
+}
+
+macro_rules! compile_string {
+    ($($argument:ident: $type:ty),*) => {
+        static NEXT_COMPILE_STRING: Slot<Option<unsafe extern "C" fn($($type),*) -> OpArray>> = Slot::new(None);
+
+        extern "C" fn compile_string<H: Hooks>($($argument: $type),*) -> OpArray {
+            // SAFETY: PHP would have called it here.
+            compile::<H>(move || NEXT_COMPILE_STRING.get().map_or(0 as _, |next| unsafe { next($($argument),*) }))
+        }
+    };
+}
+
+#[cfg(not(php_observers))]
+compile_string!(source: *mut sys::zval, name: *mut c_char);
+#[cfg(all(php_observers, not(php_compile_position)))]
+compile_string!(source: *mut sys::zend_string, name: *const c_char);
+#[cfg(php_compile_position)]
+compile_string!(source: *mut sys::zend_string, name: *const c_char, position: sys::zend_compile_position);
+
+extern "C" fn collect<H: Hooks>() -> c_int {
+    // SAFETY: PHP would have called it here.
+    let next = || NEXT_COLLECT.get().map_or(0, |next| unsafe { next() });
+    let Some(token) = H::enter_collector() else { return next() };
+    finally(next, move |_| H::leave(token, None))
+}

@@ -1,0 +1,122 @@
+//! The `zend_extension` hook model: two exported structures, which PHP reads for `zend_extension=`.
+
+use std::ffi::{CStr, c_char, c_int};
+use std::mem::offset_of;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use crate::module::{self, Module, callback};
+use crate::{Function, Live, Slot, sys};
+
+/// An extension is a module too, which it registers when it starts.
+pub trait Extension: Module {
+    const AUTHOR: &'static CStr;
+    const COPYRIGHT: &'static CStr;
+
+    /// After every extension has started, and before opcache looks at the hooks and preloads.
+    fn post_startup();
+    /// After every module's RSHUTDOWN, while functions and classes still exist.
+    fn deactivate();
+    /// For each function and script that the compiler has finished, but for none that opcache already had.
+    fn compiled(function: Function<Live>);
+}
+
+/// Exports the symbols that make this library an [`Extension`].
+#[macro_export]
+macro_rules! export_extension {
+    ($extension:ty) => {
+        #[unsafe(export_name = "extension_version_info")]
+        static mut VERSION_INFO: $crate::extension::VersionInfo = $crate::extension::VERSION_INFO;
+        #[unsafe(export_name = "zend_extension_entry")]
+        static mut ENTRY: $crate::extension::Entry = $crate::extension::entry::<$extension>();
+    };
+}
+
+pub type VersionInfo = sys::zend_extension_version_info;
+pub type Entry = sys::zend_extension;
+
+pub const VERSION_INFO: VersionInfo = VersionInfo {
+    zend_extension_api_no: sys::ZEND_EXTENSION_API_NO as c_int,
+    build_id: sys::PROF_EXTENSION_BUILD_ID.as_ptr() as _,
+};
+
+pub const fn entry<E: Extension>() -> Entry {
+    // SAFETY: zeroes are null pointers and absent callbacks.
+    let mut entry: Entry = unsafe { std::mem::zeroed() };
+    entry.name = E::NAME.as_ptr() as *mut c_char as _;
+    entry.version = E::VERSION.as_ptr() as *mut c_char as _;
+    entry.author = E::AUTHOR.as_ptr() as *mut c_char as _;
+    entry.copyright = E::COPYRIGHT.as_ptr() as *mut c_char as _;
+    entry.URL = c"".as_ptr() as *mut c_char as _;
+    entry.startup = Some(startup::<E>);
+    entry.shutdown = Some(shutdown::<E>);
+    entry.activate = Some(activate::<E>);
+    entry.deactivate = Some(deactivate::<E>);
+    entry.op_array_ctor = Some(number_op_array);
+    entry.op_array_handler = Some(compiled::<E>);
+    entry.resource_number = -1;
+    entry
+}
+
+static NEXT_POST_STARTUP: Slot<Option<unsafe extern "C" fn() -> c_int>> = Slot::new(None);
+static SERIAL_OFFSET: Slot<usize> = Slot::new(NO_SERIAL);
+/// Where other extensions have taken all reserved words, the file's name has to do.
+const NO_SERIAL: usize = offset_of!(sys::zend_op_array, filename);
+
+/// Where an op_array holds a number that no other op_array at the same address has had.
+#[inline(always)]
+pub(crate) fn serial_offset() -> usize {
+    SERIAL_OFFSET.get()
+}
+
+extern "C" fn startup<E: Extension>(extension: *mut Entry) -> c_int {
+    callback(E::NAME, "startup (zend_extension)", || ());
+    // A second `zend_extension=` line, where PHP does not refuse it.
+    if module::is_loaded(E::NAME) {
+        return -1;
+    }
+    // SAFETY: PHP is starting, on one thread, and passes its own copy of our entry.
+    unsafe {
+        // The library stays mapped, as our threads may outlive PHP's shutdown.
+        (*extension).handle = std::ptr::null_mut();
+        #[cfg(php_observers)]
+        let word = sys::zend_get_resource_handle(E::NAME.as_ptr());
+        #[cfg(not(php_observers))]
+        let word = sys::zend_get_resource_handle(extension);
+        let reserved = |word| offset_of!(sys::zend_op_array, reserved) + word * size_of::<usize>();
+        SERIAL_OFFSET.set(usize::try_from(word).map_or(NO_SERIAL, reserved));
+        NEXT_POST_STARTUP.set(sys::zend_post_startup_cb);
+        sys::zend_post_startup_cb = Some(post_startup::<E>);
+        sys::zend_startup_module(module::entry::<E>())
+    }
+}
+
+extern "C" fn post_startup<E: Extension>() -> c_int {
+    callback(E::NAME, "post_startup (zend_extension)", E::post_startup);
+    // SAFETY: PHP would have called it here.
+    NEXT_POST_STARTUP.get().map_or(0, |next| unsafe { next() })
+}
+
+extern "C" fn shutdown<E: Extension>(_: *mut Entry) {
+    callback(E::NAME, "shutdown (zend_extension)", || ());
+}
+
+extern "C" fn activate<E: Extension>() {
+    callback(E::NAME, "activate (zend_extension)", || ());
+}
+
+extern "C" fn deactivate<E: Extension>() {
+    callback(E::NAME, "deactivate (zend_extension)", E::deactivate);
+}
+
+extern "C" fn number_op_array(op_array: *mut sys::zend_op_array) {
+    static SERIAL: AtomicUsize = AtomicUsize::new(0);
+    if serial_offset() != NO_SERIAL {
+        // SAFETY: the compiler has just made this op_array, and the word is reserved for us.
+        unsafe { op_array.byte_add(serial_offset()).cast::<usize>().write(SERIAL.fetch_add(1, Relaxed)) };
+    }
+}
+
+extern "C" fn compiled<E: Extension>(op_array: *mut sys::zend_op_array) {
+    let function = Function { memory: Live(()), address: op_array as usize };
+    callback(E::NAME, "op_array_handler (zend_extension)", || E::compiled(function));
+}

@@ -1,0 +1,124 @@
+//! Hooks on PHP's allocator.
+//!
+//! Custom handlers are a flag in the heap's header. While it is set the allocator behaves differently (it reclaims
+//! nothing before it hits the limit), so our handlers clear it for each call that they pass on.
+
+use std::ffi::{c_int, c_void};
+
+use crate::sys;
+
+/// Where the private header keeps the bytes in use and their peak, after the flag and one pointer.
+pub(crate) const SIZE: usize = 2 * size_of::<usize>();
+pub(crate) const PEAK: usize = 3 * size_of::<usize>();
+
+/// Sizes are those that `memory_get_usage` counts. No hook may call into PHP, and `freed` may not look at frames.
+pub trait Hooks {
+    fn allocated(block: usize, size: usize);
+    /// The block is now `size` bytes, give or take rounding, which is `growth` more than before.
+    fn resized(old: usize, new: usize, size: usize, growth: isize);
+    /// Called before the block is freed.
+    fn freed(block: usize);
+}
+
+#[derive(Clone, Copy)]
+struct Heap(*mut sys::zend_mm_heap);
+
+impl Heap {
+    #[inline(always)]
+    fn current() -> Self {
+        // SAFETY: each of PHP's threads has a heap.
+        Self(unsafe { sys::zend_mm_get_heap() })
+    }
+
+    #[inline(always)]
+    fn size(self) -> usize {
+        // SAFETY: the word lies in the header.
+        unsafe { self.0.byte_add(SIZE).cast::<usize>().read() }
+    }
+
+    fn flag(self) -> c_int {
+        // SAFETY: the header begins with the flag.
+        unsafe { self.0.cast::<c_int>().read() }
+    }
+
+    #[inline(always)]
+    fn set_flag(self, flag: c_int) {
+        // SAFETY: the header begins with the flag, and it is set only to what installing handlers made it.
+        unsafe { self.0.cast::<c_int>().write(flag) }
+    }
+
+    /// A bailout in `work` leaves the hooks off.
+    #[inline(always)]
+    fn unhooked<T>(self, work: impl FnOnce() -> T) -> T {
+        let flag = self.flag();
+        self.set_flag(0);
+        let result = work();
+        self.set_flag(flag);
+        result
+    }
+}
+
+/// The calling thread's heap, if its header is laid out as we expect.
+pub(crate) fn address() -> Option<usize> {
+    let heap = Heap::current();
+    // SAFETY: this only reads the same header.
+    (heap.size() == unsafe { sys::zend_memory_usage(false as _) }).then_some(heap.0 as usize)
+}
+
+/// Whether PHP's own allocator is in use, which `USE_ZEND_ALLOC=0` and other memory profilers rule out.
+pub fn can_hook() -> bool {
+    address().is_some() && Heap::current().flag() == 0
+}
+
+/// Only for use if [`can_hook`], and [`uninstall`] must follow before the request ends.
+pub fn install<H: Hooks>() {
+    #[cfg(all(php_debug, not(php_frameless_calls)))]
+    use sys::zend_mm_set_custom_debug_handlers as set_handlers;
+    #[cfg(not(all(php_debug, not(php_frameless_calls))))]
+    use sys::zend_mm_set_custom_handlers as set_handlers;
+    // SAFETY: the handlers pass every call on to this same heap.
+    unsafe { set_handlers(Heap::current().0, Some(allocate::<H>), Some(free::<H>), Some(resize::<H>)) };
+}
+
+/// Only for use after [`install`].
+pub fn uninstall() {
+    Heap::current().set_flag(0);
+}
+
+/// Runs a built-in function that must not find our handlers installed.
+pub(crate) fn without_hooks(work: impl FnOnce()) {
+    Heap::current().unhooked(work);
+}
+
+macro_rules! handlers {
+    ($($origin:ident: $type:ty),*) => {
+        extern "C" fn allocate<H: Hooks>(size: usize $(, $origin: $type)*) -> *mut c_void {
+            let heap = Heap::current();
+            let before = heap.size();
+            // SAFETY: PHP would have made this call.
+            let block = heap.unhooked(|| unsafe { sys::_zend_mm_alloc(heap.0, size $(, $origin)*) });
+            H::allocated(block as usize, heap.size().saturating_sub(before));
+            block
+        }
+
+        extern "C" fn free<H: Hooks>(block: *mut c_void $(, $origin: $type)*) {
+            H::freed(block as usize);
+            // SAFETY: PHP would have made this call, which does not look at the flag.
+            unsafe { sys::_zend_mm_free(Heap::current().0, block $(, $origin)*) };
+        }
+
+        extern "C" fn resize<H: Hooks>(old: *mut c_void, size: usize $(, $origin: $type)*) -> *mut c_void {
+            let heap = Heap::current();
+            let before = heap.size();
+            // SAFETY: PHP would have made this call.
+            let new = heap.unhooked(|| unsafe { sys::_zend_mm_realloc(heap.0, old, size $(, $origin)*) });
+            H::resized(old as usize, new as usize, size, heap.size().wrapping_sub(before) as isize);
+            new
+        }
+    };
+}
+
+#[cfg(not(php_debug))]
+handlers!();
+#[cfg(php_debug)]
+handlers!(file: *const std::ffi::c_char, line: u32, first_file: *const std::ffi::c_char, first_line: u32);

@@ -1,0 +1,34 @@
+//! Bindings to the Zend Engine, and thin wrappers around them: the only code that knows PHP's layouts and versions.
+//!
+//! Unless its comment says otherwise, everything here is for the thread that runs the request, and a frame or function
+//! is valid only until PHP code runs again. [`Probe`] and [`Tolerant`] are the ways in for other threads.
+
+mod bailout;
+pub mod builtins;
+pub mod calls;
+pub mod engine;
+pub mod extension;
+mod frame;
+mod function;
+mod globals;
+pub mod heap;
+pub mod ini;
+mod local;
+mod memory;
+pub mod module;
+pub mod opcodes;
+mod probe;
+pub mod request;
+pub mod signature;
+mod sys;
+mod value;
+
+pub use frame::{Frame, Stack};
+pub use function::{Code, Description, Function, Identity, Opline};
+pub use local::{PerRequest, Slot};
+pub use memory::{Live, Memory, Tolerant};
+pub use probe::{FrameCopy, Probe, StackCopy};
+pub use value::{Call, Object, Return, Value};
+
+pub const PHP_VERSION: &std::ffi::CStr = sys::PHP_VERSION;
+pub const IS_THREADED: bool = cfg!(php_zts);

@@ -1,0 +1,98 @@
+//! Where state lives: with a request, or with the process.
+
+use std::cell::{Cell, UnsafeCell};
+
+/// State of the request that the calling thread runs. Declare one with [`per_request!`](crate::per_request).
+///
+/// Without ZTS one request runs at a time, so this is a plain static, which is faster in a shared library than a
+/// thread-local.
+pub struct PerRequest<T> {
+    in_use: Cell<bool>,
+    value: UnsafeCell<T>,
+}
+
+// SAFETY: without ZTS, only the one thread that PHP runs on reaches such a static.
+#[cfg(not(php_zts))]
+unsafe impl<T> Sync for PerRequest<T> {}
+
+impl<T> PerRequest<T> {
+    pub const fn new(value: T) -> Self {
+        Self { in_use: Cell::new(false), value: UnsafeCell::new(value) }
+    }
+
+    /// Runs `work` on the value, unless a caller is doing so already. A panic leaves the value out of reach for good,
+    /// which switches off whatever relied on it.
+    #[inline(always)]
+    pub fn enter<R>(&self, work: impl FnOnce(&mut T) -> R) -> Option<R> {
+        if self.in_use.replace(true) {
+            return None;
+        }
+        // SAFETY: the flag was clear, so this is the only reference, and it ends before the flag is cleared.
+        let value = unsafe { &mut *self.value.get() };
+        let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| work(value))).ok()?;
+        self.in_use.set(false);
+        Some(result)
+    }
+
+    #[cfg(not(php_zts))]
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn try_with<R>(&self, work: impl FnOnce(&Self) -> R) -> Result<R, ()> {
+        Ok(work(self))
+    }
+}
+
+/// `per_request!(fn with_state: State = State::new());` declares a [`PerRequest`] and the function that enters it.
+#[macro_export]
+macro_rules! per_request {
+    ($(#[$doc:meta])* $visibility:vis fn $name:ident: $type:ty = $value:expr) => {
+        $(#[$doc])*
+        #[inline(always)]
+        $visibility fn $name<R>(work: impl FnOnce(&mut $type) -> R) -> Option<R> {
+            $crate::storage!(STATE: $crate::PerRequest<$type> = $crate::PerRequest::new($value));
+            STATE.try_with(|state| state.enter(work)).ok().flatten()
+        }
+    };
+}
+
+#[cfg(not(php_zts))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! storage {
+    ($name:ident: $type:ty = $value:expr) => {
+        static $name: $type = $value;
+    };
+}
+
+#[cfg(php_zts)]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! storage {
+    ($name:ident: $type:ty = $value:expr) => {
+        thread_local!(static $name: $type = const { $value });
+    };
+}
+
+/// A word of the process, such as a hook that ours chains to. Unlike a `OnceLock` it can be set again, as it must be
+/// when Apache restarts PHP in the same process.
+pub struct Slot<T>(UnsafeCell<T>);
+
+// SAFETY: a slot is set before the hook that reads it is installed, and not again while that hook can run.
+unsafe impl<T: Copy> Sync for Slot<T> {}
+
+impl<T: Copy> Slot<T> {
+    pub const fn new(value: T) -> Self {
+        Self(UnsafeCell::new(value))
+    }
+
+    #[inline(always)]
+    pub fn get(&self) -> T {
+        // SAFETY: see `Sync` above.
+        unsafe { *self.0.get() }
+    }
+
+    pub fn set(&self, value: T) {
+        // SAFETY: see `Sync` above.
+        unsafe { *self.0.get() = value }
+    }
+}

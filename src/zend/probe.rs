@@ -1,0 +1,157 @@
+//! How another thread looks at a request, and asks for its attention.
+
+use std::mem::{MaybeUninit, offset_of};
+use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering::Relaxed};
+
+use crate::globals::{self, global};
+use crate::memory::{Memory, Tolerant};
+use crate::{Frame, heap, sys};
+
+/// What a frame held at one moment. These are numbers: whatever they pointed to may be gone.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct FrameCopy {
+    pub address: usize,
+    /// 0 in a placeholder frame.
+    pub function: usize,
+    pub opline: usize,
+}
+
+/// The innermost frames at one moment, innermost first.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct StackCopy {
+    frames: [FrameCopy; 12],
+    len: u8,
+    /// Whether the last frame is the outermost.
+    pub is_complete: bool,
+    pub is_in_shutdown: bool,
+}
+
+impl StackCopy {
+    pub fn frames(&self) -> &[FrameCopy] {
+        &self.frames[..self.len.into()]
+    }
+}
+
+/// Valid, on any thread, from the start of the request that made it until that request's `deactivate`.
+#[derive(Clone, Copy)]
+pub struct Probe {
+    executor: usize,
+    heap: Option<usize>,
+    /// The VM stack's first page, which lasts as long as the request.
+    page: (usize, usize),
+}
+
+impl Probe {
+    /// For the calling thread's request, which must not be running a fiber.
+    pub fn of_this_request() -> Self {
+        let mut page = global!(executor.vm_stack);
+        // SAFETY: the pages of a running request form a list that ends in a null.
+        let end = unsafe {
+            while !(*page).prev.is_null() {
+                page = (*page).prev;
+            }
+            (*page).end
+        };
+        Self { executor: globals::executor() as usize, heap: heap::address(), page: (page as usize, end as usize) }
+    }
+
+    /// Makes PHP call the interrupt hook at its next check.
+    pub fn interrupt(&self) {
+        self.byte(offset_of!(sys::zend_executor_globals, vm_interrupt)).store(1, std::sync::atomic::Ordering::Release);
+    }
+
+    /// The address of the innermost frame, or 0.
+    pub fn top(&self) -> usize {
+        load(self.executor + offset_of!(sys::zend_executor_globals, current_execute_data))
+    }
+
+    /// Whether the script has ended, and shutdown functions or destructors run.
+    pub fn is_in_shutdown(&self) -> bool {
+        self.byte(offset_of!(sys::zend_executor_globals, flags)).load(Relaxed) & sys::EG_FLAGS_IN_SHUTDOWN as u8 != 0
+    }
+
+    /// `memory_get_usage()` and `memory_get_peak_usage()`.
+    #[inline]
+    pub fn memory(&self) -> (u64, u64) {
+        self.heap.map_or((0, 0), |heap| (load(heap + heap::SIZE) as u64, load(heap + heap::PEAK) as u64))
+    }
+
+    /// Copies the innermost frames while PHP runs on. Without `tolerant`, it stops at the first frame outside the
+    /// first page, such as a generator's.
+    pub fn copy_stack(&self, tolerant: Option<&Tolerant>) -> StackCopy {
+        let memory = Racing { page: self.page, tolerant };
+        let mut copy = StackCopy::default();
+        // A copy whose callers changed while it was made may join frames that never ran together.
+        for _ in 0..3 {
+            copy = self.copy_once(memory);
+            let is_unchanged = |copy: &FrameCopy| {
+                let frame = Frame { memory, address: copy.address };
+                frame.function().map_or(0, |function| function.address) == copy.function
+            };
+            if copy.frames().iter().skip(1).all(is_unchanged) {
+                break;
+            }
+        }
+        copy
+    }
+
+    fn copy_once(&self, memory: Racing) -> StackCopy {
+        let mut copy = StackCopy::default();
+        let mut address = self.top();
+        for slot in &mut copy.frames {
+            if address == 0 || !memory.reaches(address) {
+                break;
+            }
+            let frame = Frame { memory, address };
+            let function = frame.function().map_or(0, |function| function.address);
+            *slot = FrameCopy { address, function, opline: frame.opline() };
+            copy.len += 1;
+            address = frame.caller();
+        }
+        copy.is_complete = address == 0;
+        copy.is_in_shutdown = self.is_in_shutdown();
+        copy
+    }
+
+    fn byte(&self, offset: usize) -> &AtomicU8 {
+        // SAFETY: the thread's globals outlive its request, and the offset is that of a one-byte field.
+        unsafe { AtomicU8::from_ptr((self.executor + offset) as *mut u8) }
+    }
+}
+
+#[inline]
+fn load(address: usize) -> usize {
+    // SAFETY: callers pass an aligned word of the globals, the heap's header or the first stack page, which are all
+    // mapped while the probe is valid. PHP writes such words with single stores.
+    unsafe { AtomicUsize::from_ptr(address as *mut usize) }.load(Relaxed)
+}
+
+/// Reads words of frames that PHP may be changing: fast in the first page, where time matters most.
+#[derive(Clone, Copy)]
+struct Racing<'a> {
+    page: (usize, usize),
+    tolerant: Option<&'a Tolerant>,
+}
+
+impl Racing<'_> {
+    fn is_in_page(self, address: usize) -> bool {
+        (self.page.0..self.page.1).contains(&address) && address.is_multiple_of(size_of::<usize>())
+    }
+
+    fn reaches(self, address: usize) -> bool {
+        self.tolerant.is_some() || self.is_in_page(address)
+    }
+}
+
+impl Memory for Racing<'_> {
+    const IS_LIVE: bool = false;
+
+    #[inline(always)]
+    fn copy(self, address: usize, into: &mut [MaybeUninit<u8>]) -> Option<()> {
+        if !self.is_in_page(address) {
+            return self.tolerant?.copy(address, into);
+        }
+        into.copy_from_slice(&load(address).to_ne_bytes().map(MaybeUninit::new));
+        Some(())
+    }
+}

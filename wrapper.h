@@ -1,0 +1,29 @@
+/* The engine headers that bindgen reads, and the few things that only C can say. */
+#include <php.h>
+
+#include <SAPI.h>
+#include <Zend/zend_exceptions.h>
+#include <Zend/zend_extensions.h>
+#include <Zend/zend_generators.h>
+#include <Zend/zend_vm.h>
+#include <ext/standard/info.h>
+#include <php_main.h>
+#if PHP_VERSION_ID >= 80000
+#include <Zend/zend_observer.h>
+#endif
+
+/* Bindgen evaluates constants, but not macros that call other macros. */
+static const char *const PROF_EXTENSION_BUILD_ID = ZEND_EXTENSION_BUILD_ID;
+static const char *const PROF_MODULE_BUILD_ID = ZEND_MODULE_BUILD_ID;
+static const size_t PROF_CALL_FRAME_SLOT = (sizeof(zend_execute_data) + sizeof(zval) - 1) / sizeof(zval);
+#if PHP_VERSION_ID >= 80000
+static const uint32_t PROF_MAY_BE_ANY = MAY_BE_ANY;
+#endif
+
+/* Runs `work`, and says whether it came back instead of bailing out. */
+_Bool prof_try(void (*work)(void *), void *data);
+zend_string *prof_string_new(const char *bytes, size_t len);
+void prof_unwrap_reference(zval *value);
+#if PHP_VERSION_ID >= 80000
+void prof_observe_call(zend_execute_data *frame);
+#endif
