@@ -14,6 +14,8 @@ pub const EXTENSION: &str = "prof";
 pub const DRAFT_EXTENSION: &str = "prof-draft";
 /// A default directory is named by this and the user's id.
 pub const DEFAULT_PREFIX: &str = "prof-";
+/// Where `prof install` makes a directory for each user, which is then that user's default.
+pub const SYSTEM_DIR: &str = "/var/lib/prof";
 
 pub fn current_user() -> u32 {
     rustix::process::geteuid().as_raw()

@@ -72,7 +72,8 @@ unsafe fn method_tables(classes: *mut sys::HashTable, name: &str) -> Vec<*mut sy
         let buckets = classes.byte_add(16).cast::<*const sys::Bucket>().read();
         let buckets = std::slice::from_raw_parts(buckets, (*classes).nNumUsed as usize);
         let all = buckets.iter().filter(|it| u32::from(it.val.u1.v.type_) == sys::IS_PTR).map(|it| it.val.value.ce);
-        let family = all.skip_while(|&it| it != class).filter(|&it| it == class || (*it).__bindgen_anon_1.parent == class);
+        let family =
+            all.skip_while(|&it| it != class).filter(|&it| it == class || (*it).__bindgen_anon_1.parent == class);
         family.map(|class| &raw mut (*class).function_table).collect()
     }
 }

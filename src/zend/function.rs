@@ -263,8 +263,11 @@ impl<M: Memory> Opline<M> {
         if (sys::ZEND_FRAMELESS_ICALL_0..=sys::ZEND_FRAMELESS_ICALL_3).contains(&self.opcode()?.into()) {
             let index = field!(self.memory, self.address, zend_op.extended_value)? as usize;
             // SAFETY: the table is filled at startup, and ends in a null.
-            let mut functions = (0..).map(|at| unsafe { *sys::zend_flf_functions.add(at) }).take_while(|f| !f.is_null());
-            return functions.nth(index).map(|function| Function { memory: crate::Live(()), address: function as usize });
+            let mut functions =
+                (0..).map(|at| unsafe { *sys::zend_flf_functions.add(at) }).take_while(|f| !f.is_null());
+            return functions
+                .nth(index)
+                .map(|function| Function { memory: crate::Live(()), address: function as usize });
         }
         None
     }

@@ -32,3 +32,11 @@ pub use value::{Call, Object, Return, Value};
 
 pub const PHP_VERSION: &std::ffi::CStr = sys::PHP_VERSION;
 pub const IS_THREADED: bool = cfg!(php_zts);
+
+/// For a constant that `concat!` has ended with a NUL.
+pub const fn c_string(text: &'static str) -> &'static std::ffi::CStr {
+    match std::ffi::CStr::from_bytes_with_nul(text.as_bytes()) {
+        Ok(text) => text,
+        Err(_) => panic!("the text must end in its only NUL"),
+    }
+}

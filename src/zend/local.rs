@@ -37,7 +37,7 @@ impl<T> PerRequest<T> {
     #[cfg(not(php_zts))]
     #[doc(hidden)]
     #[inline(always)]
-    pub fn try_with<R>(&self, work: impl FnOnce(&Self) -> R) -> Result<R, ()> {
+    pub fn try_with<R>(&self, work: impl FnOnce(&Self) -> R) -> Result<R, std::convert::Infallible> {
         Ok(work(self))
     }
 }

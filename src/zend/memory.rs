@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::mem::MaybeUninit;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use crate::sys;
 
@@ -87,6 +88,8 @@ pub struct Tolerant {
 
 /// Divides the page size, so a block is readable as a whole or not at all.
 const BLOCK: usize = 1024;
+const UNKNOWN: u8 = 2;
+static IS_ALLOWED: AtomicU8 = AtomicU8::new(UNKNOWN);
 
 impl Tolerant {
     /// `process` is the caller's own id. Check [`Tolerant::is_allowed`] first.
@@ -94,9 +97,22 @@ impl Tolerant {
         Self { process: process as _, blocks: RefCell::new([(usize::MAX, [MaybeUninit::uninit(); BLOCK]); 8]) }
     }
 
-    /// Whether the system call works here. A seccomp filter may kill the caller instead of refusing it, so under one
-    /// a throwaway child tries first.
+    /// Whether the system call works here, as [`Tolerant::is_allowed`] found; false before that has run.
+    pub fn is_known_allowed() -> bool {
+        IS_ALLOWED.load(Relaxed) == 1
+    }
+
+    /// Finds out, once, whether the system call works here.
     pub fn is_allowed() -> bool {
+        if IS_ALLOWED.load(Relaxed) == UNKNOWN {
+            IS_ALLOWED.store(Self::attempt().into(), Relaxed);
+        }
+        Self::is_known_allowed()
+    }
+
+    /// A seccomp filter may kill the caller instead of refusing it, so under one
+    /// a throwaway child tries first.
+    fn attempt() -> bool {
         extern "C" fn attempt(_: *mut libc::c_void) -> libc::c_int {
             let marker = 1usize;
             word::<usize>(&Tolerant::new(std::process::id()), &raw const marker as usize).map_or(1, |_| 0)

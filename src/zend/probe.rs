@@ -4,7 +4,7 @@ use std::mem::{MaybeUninit, offset_of};
 use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering::Relaxed};
 
 use crate::globals::{self, global};
-use crate::memory::{Memory, Tolerant};
+use crate::memory::{self, Memory, Tolerant};
 use crate::{Frame, heap, sys};
 
 /// What a frame held at one moment. These are numbers: whatever they pointed to may be gone.
@@ -24,6 +24,8 @@ pub struct StackCopy {
     /// Whether the last frame is the outermost.
     pub is_complete: bool,
     pub is_in_shutdown: bool,
+    /// Whether the innermost frame runs a closure, whose memory the next closure may take over.
+    pub is_closure: bool,
 }
 
 impl StackCopy {
@@ -109,6 +111,11 @@ impl Probe {
             address = frame.caller();
         }
         copy.is_complete = address == 0;
+        let flags = copy.frames().first().and_then(|top| {
+            let this = top.address.wrapping_add(offset_of!(sys::zend_execute_data, This));
+            memory::word::<u64>(memory, this.wrapping_add(offset_of!(sys::zval, u1)))
+        });
+        copy.is_closure = flags.is_some_and(|flags| flags as u32 & sys::ZEND_CALL_CLOSURE != 0);
         copy.is_in_shutdown = self.is_in_shutdown();
         copy
     }

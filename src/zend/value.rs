@@ -160,7 +160,7 @@ impl Call {
                     break;
                 }
                 let (mut name, mut index) = (null_mut(), 0);
-                sys::zend_hash_get_current_key_ex(table, &mut name, &mut index, &mut position);
+                sys::zend_hash_get_current_key_ex(table, &mut name, &mut index, &raw mut position);
                 let key = if name.is_null() { index.to_string().into_bytes() } else { bytes(name).to_vec() };
                 entries.push((key, Value::of(value)));
                 sys::zend_hash_move_forward_ex(table, &mut position);

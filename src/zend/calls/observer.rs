@@ -47,10 +47,7 @@ extern "C" fn end<H: Hooks>(frame: *mut sys::zend_execute_data, _: *mut sys::zva
 }
 
 /// Fills in the function's cache by hand, so that no other observer is asked about it.
-pub fn rehearse<H: Hooks, R>(
-    frame: *mut sys::zend_execute_data,
-    measure: impl FnOnce(&mut dyn FnMut(u32)) -> R,
-) -> R {
+pub fn rehearse<H: Hooks, R>(frame: *mut sys::zend_execute_data, measure: impl FnOnce(&mut dyn FnMut(u32)) -> R) -> R {
     // SAFETY: both numbers are set at startup.
     let (first, slots) = unsafe { (sys::zend_observer_fcall_op_array_extension, sys::zend_op_array_extension_handles) };
     let (begin, end) = (begin::<H> as *const () as usize, end::<H> as *const () as usize);

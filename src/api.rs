@@ -1,0 +1,118 @@
+//! The `Prof\` functions. `stubs/prof.stub.php` describes them for users.
+
+use std::os::unix::ffi::OsStrExt;
+
+use prof_profile::{Mode, dir};
+use prof_zend::signature::{Parameter, Signature, Type};
+use prof_zend::{Call, Return, Value};
+
+use crate::hooks::engine;
+use crate::record::Label;
+use crate::settings::{self, Setting, Settings};
+use crate::{log, request, threads};
+
+/// Longer names of spans, and keys and values of labels, are cut.
+const MAX_TEXT: usize = 1024;
+
+pub const FUNCTIONS: &[Signature] = &[
+    Signature {
+        name: c"Prof\\start",
+        parameters: &[Parameter { name: c"options", kind: Type::Array, default: Some(c"[]") }],
+        returns: Type::Bool,
+        body: start,
+    },
+    Signature { name: c"Prof\\stop", parameters: &[], returns: Type::NullableString, body: stop },
+    Signature { name: c"Prof\\is_running", parameters: &[], returns: Type::Bool, body: is_running },
+    Signature {
+        name: c"Prof\\label",
+        parameters: &[Parameter::required(c"key", Type::String), Parameter::required(c"value", Type::String)],
+        returns: Type::Void,
+        body: label,
+    },
+    Signature {
+        name: c"Prof\\span",
+        parameters: &[Parameter::required(c"name", Type::String), Parameter::required(c"work", Type::Callable)],
+        returns: Type::Mixed,
+        body: span,
+    },
+];
+
+extern "C" fn start(call: Call, result: Return) {
+    let Some(settings) = call.parse_optional_array().and_then(|options| settings_from(call, options)) else { return };
+    let started = std::panic::catch_unwind(|| request::start(settings)).unwrap_or(Ok(None));
+    let started = started.map_err(|fault| log::line(format!("{fault}. Prof\\start() does nothing")));
+    result.set_bool(started.is_ok_and(|session| session.is_some()));
+    log::flush();
+}
+
+/// Throws an error if it gives `None`.
+fn settings_from(call: Call, options: Vec<(Vec<u8>, Value)>) -> Option<Settings> {
+    let argument = |fault: String| format!("Prof\\start(): Argument #1 ($options) {fault}");
+    let refuse = |fault: String| call.throw_value_error(&argument(fault));
+    let mut texts: Vec<(Setting, Vec<u8>)> = Vec::new();
+    for (name, value) in options {
+        let name = String::from_utf8_lossy(&name);
+        let Some(setting) = settings::OF_A_PROFILE.into_iter().find(|setting| setting.name == name) else {
+            let names = settings::OF_A_PROFILE.map(|setting| setting.name).join(", ");
+            refuse(format!("has the unknown key \"{name}\": use {names}"));
+            return None;
+        };
+        let text = match value {
+            Value::Null => continue,
+            Value::Int(number) => number.to_string().into_bytes(),
+            Value::Float(number) => number.to_string().into_bytes(),
+            Value::String(text) => text.to_vec(),
+            _ => {
+                call.throw_type_error(&argument(format!("must have a string or a number for \"{name}\"")));
+                return None;
+            }
+        };
+        texts.push((setting, text));
+    }
+    let settings = Settings::read(&texts).map_err(|fault| refuse(format!("is not valid: {fault}"))).ok()?;
+    if settings.mode == Mode::Opcode {
+        let remedy = "set PROF_ENABLE=1 and PROF_MODE=opcode for the whole request";
+        refuse(format!("cannot have the mode opcode, as opcode handlers are bound when code is compiled: {remedy}"));
+        return None;
+    }
+    Some(settings)
+}
+
+extern "C" fn stop(call: Call, result: Return) {
+    let path = call.parse_nothing().and_then(|()| {
+        let path = || request::stop(|_| ()).map(|it| dir::path_of(&threads::dir_for(&it.settings), &it.id));
+        std::panic::catch_unwind(path).ok()?
+    });
+    if let Some(path) = path {
+        result.set_string(path.as_os_str().as_bytes());
+    }
+    log::flush();
+}
+
+extern "C" fn is_running(call: Call, result: Return) {
+    if call.parse_nothing().is_some() {
+        result.set_bool(request::with_session(|_| Some(())).is_some());
+    }
+}
+
+extern "C" fn label(call: Call, _: Return) {
+    let Some((key, value)) = call.parse_two_strings() else { return };
+    if key.is_empty() {
+        call.throw_value_error("Prof\\label(): Argument #1 ($key) must not be empty");
+    } else if let Err(limit) = request::label(cut(key), cut(value)) {
+        log::line(format!("a profile keeps {limit} labels, and Prof\\label() was given more keys"));
+    }
+}
+
+extern "C" fn span(call: Call, result: Return) {
+    let Some((name, work)) = call.parse_string_and_callable() else { return };
+    if name.is_empty() {
+        return call.throw_value_error("Prof\\span(): Argument #1 ($name) must not be empty");
+    }
+    let marker = engine::enter(|| Label::Span(cut(name).to_vec()));
+    result.set_by_calling(work, move || marker.into_iter().for_each(|id| engine::leave(id, None)));
+}
+
+fn cut(text: &[u8]) -> &[u8] {
+    &text[..text.len().min(MAX_TEXT)]
+}

@@ -1,0 +1,277 @@
+//! `opcode` mode: counts each opline in each calling context. Times come from the sampler, which is exact to the
+//! opline here, as the engine saves each one before it calls a handler.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+use prof_profile::{FrameId, FunctionId, Op, OpCounts, Stacks};
+use prof_zend::{Code, Frame, Live, Stack, ini, opcodes};
+use rustc_hash::FxHashMap;
+
+use super::Source;
+use super::cursor::{Cursor, Entry};
+use super::tree::{Export, ROOT, Tree};
+use crate::record::{Label, MarkerId, Record};
+use crate::session::Session;
+
+/// The meanings of a node's values: where its counters begin, with their number in the upper half, and the frame of
+/// its first opline.
+const COUNTERS: usize = 0;
+const FIRST_FRAME: usize = 1;
+/// Memory is taken only as counters are touched.
+const MAX_COUNTERS: usize = 1 << 24;
+/// Past this, calls are folded as in a full tree, which leaves the rest for one set of counters per function.
+const FOLD_AT: usize = MAX_COUNTERS / 4 * 3;
+
+type Counters = Box<[AtomicU64; MAX_COUNTERS]>;
+
+static IS_PROCESS_WIDE: AtomicBool = AtomicBool::new(false);
+
+prof_zend::per_request!(fn with_slot: Option<Counter> = None);
+prof_zend::per_request!(fn with_is_installed: bool = false);
+
+fn with_counter(work: impl FnOnce(&mut Counter)) {
+    with_slot(|counter| counter.as_mut().map(work));
+}
+
+struct Counter {
+    /// The frame that ran the last opline, the address of its code, and its counters.
+    frame: usize,
+    code: usize,
+    first: usize,
+    len: usize,
+    counters: Arc<Counters>,
+    used: usize,
+    cursor: Cursor,
+    /// The frame of the first opline, by a node's key.
+    layouts: FxHashMap<u64, FrameId>,
+}
+
+struct Hooks;
+
+impl opcodes::Hooks for Hooks {
+    #[inline(always)]
+    fn step(frame: Frame<Live>) {
+        with_slot(|counter| {
+            let counter = counter.as_mut()?;
+            if !counter.count(frame) {
+                counter.switch(frame);
+            }
+            Some(())
+        });
+    }
+}
+
+/// Only for use at startup. With handlers for the whole process, opcache may go on optimising and caching, as long as
+/// no other process reads the result. The JIT would print a warning and switch itself off.
+pub fn set_process_wide(is_process_wide: bool) {
+    IS_PROCESS_WIDE.store(is_process_wide, Relaxed);
+    if is_process_wide {
+        ini::set_at_startup(c"opcache.file_cache_only", c"0");
+        ini::set_at_startup(c"opcache.file_cache", c"");
+        ini::set_at_startup(c"opcache.jit", c"disable");
+        ini::set_at_startup(c"opcache.jit_buffer_size", c"0");
+        opcodes::install::<Hooks>();
+    }
+}
+
+pub fn is_process_wide() -> bool {
+    IS_PROCESS_WIDE.load(Relaxed)
+}
+
+/// Makes sure that what this request compiles has our handlers, and says whether it could. Code with handlers must
+/// not reach a cache that other requests read, so opcache is off until the request ends.
+pub fn install() -> bool {
+    if is_process_wide() || with_is_installed(|is_installed| *is_installed) == Some(true) {
+        return true;
+    }
+    let can = !prof_zend::IS_THREADED && ini::set_for_request(c"opcache.enable", c"0");
+    if can {
+        opcodes::install::<Hooks>();
+        with_is_installed(|is_installed| *is_installed = true);
+    }
+    can
+}
+
+/// For when none of the request's code is left.
+pub fn uninstall() {
+    if with_is_installed(std::mem::take) == Some(true) {
+        opcodes::uninstall();
+    }
+}
+
+pub fn start(session: &Arc<Session>) {
+    let parts = session.state().and_then(|state| match &state.source {
+        Source::Ops(harvest) => Some((Arc::clone(&harvest.tree), Arc::clone(&harvest.counters))),
+        _ => None,
+    });
+    let Some((tree, counters)) = parts else { return };
+    let (cursor, layouts) = (Cursor::new(tree, Some(Arc::clone(session))), FxHashMap::default());
+    with_slot(|slot| *slot = Some(Counter { frame: 0, code: 0, first: 0, len: 0, counters, used: 0, cursor, layouts }));
+}
+
+pub fn stop() {
+    with_slot(Option::take);
+}
+
+/// A forked child must not free, or lock, what it shares with its parent.
+pub fn abandon() {
+    with_slot(|slot| std::mem::forget(slot.take()));
+}
+
+/// Only a span or the collector runs PHP code often enough to need a place in the counts.
+pub fn enter(id: MarkerId, label: &Label) {
+    with_counter(|counter| {
+        let session = counter.cursor.session.as_ref().filter(|_| matches!(label, Label::Span(_) | Label::Gc));
+        let function = session.and_then(|session| {
+            let record = &mut session.state()?.record;
+            label.functions(&mut record.names, &mut record.recorder.stacks)[0]
+        });
+        if let Some(function) = function {
+            counter.cursor.follow(Stack::current());
+            counter.cursor.open_marker(id, function);
+            counter.frame = 0;
+        }
+    });
+}
+
+pub fn leave(id: MarkerId) {
+    with_counter(|counter| {
+        if counter.cursor.close_marker(id) {
+            counter.cursor.rebuild(Stack::current());
+            counter.frame = 0;
+        }
+    });
+}
+
+impl Counter {
+    /// Says whether the opline belongs to the frame that ran the last one.
+    #[inline(always)]
+    fn count(&self, frame: Frame<Live>) -> bool {
+        let index = Code::<Live>::index_from(self.code, frame.opline());
+        let is_same = frame.address() == self.frame && index < self.len;
+        if is_same {
+            let counter = &self.counters[(self.first + index) % MAX_COUNTERS];
+            counter.store(counter.load(Relaxed) + 1, Relaxed);
+        }
+        is_same
+    }
+
+    /// After a call or a return.
+    #[inline(never)]
+    fn switch(&mut self, frame: Frame<Live>) -> Option<()> {
+        let (function, cursor) = (frame.function()?, &mut self.cursor);
+        if frame.caller() == cursor.top.frame {
+            let node = cursor.callee(function)?;
+            cursor.push(Entry { frame: frame.address(), node, ..cursor.top });
+        } else {
+            // The frame or its caller is mostly a step or two down: a built-in function may stand in between.
+            let mut near = cursor.below.iter().rev().take(3).enumerate();
+            let found =
+                near.find(|(_, entry)| entry.frame == frame.address()).map(|(steps, entry)| (steps, entry.node));
+            match found.filter(|&(_, node)| cursor.is_node_of(node, function)) {
+                Some((steps, _)) => (0..=steps).for_each(|_| cursor.pop()),
+                None if cursor.top.frame == frame.address() => cursor.rebuild(frame.stack()),
+                None => cursor.follow(frame.stack()),
+            }
+        }
+        let code = function.code()?;
+        let counters = match cursor.tree.node(cursor.top.node).values[COUNTERS].load(Relaxed) {
+            0 => self.add_counters(code)?,
+            counters => counters,
+        };
+        (self.frame, self.code) = (frame.address(), code.start);
+        (self.first, self.len) = (counters as u32 as usize, (counters >> 32) as usize);
+        self.count(frame);
+        Some(())
+    }
+
+    #[cold]
+    fn add_counters(&mut self, code: Code<Live>) -> Option<u64> {
+        let node = self.cursor.tree.node(self.cursor.top.node);
+        let first = self.used;
+        self.used = Some(first + code.len as usize).filter(|&used| used <= MAX_COUNTERS)?;
+        self.cursor.is_crowded = self.used > FOLD_AT;
+        let key = node.key.load(Relaxed);
+        let first_frame = match self.layouts.get(&key) {
+            Some(&frame) => frame,
+            None => {
+                let stacks = &mut self.cursor.session.as_ref()?.state()?.record.recorder.stacks;
+                let frame = lay_out(FunctionId(node.function.load(Relaxed)), code, stacks);
+                *self.layouts.entry(key).or_insert(frame)
+            }
+        };
+        let counters = u64::from(code.len) << 32 | first as u64;
+        node.values[FIRST_FRAME].store(first_frame.0.into(), Relaxed);
+        node.values[COUNTERS].store(counters, Release);
+        Some(counters)
+    }
+}
+
+/// Adds a frame for each opline, and gives the first.
+fn lay_out(function: FunctionId, code: Code<Live>, stacks: &mut Stacks) -> FrameId {
+    let first = FrameId(stacks.frames().len() as u32);
+    let mut ids = [None; 256];
+    for opline in code.oplines() {
+        let number = opline.opcode().unwrap_or(0);
+        let opcode = *ids[usize::from(number)].get_or_insert_with(|| stacks.opcode(opcodes::name(number).to_owned()));
+        let (line, op) = (opline.line().unwrap_or(0), Some(Op { index: opline.index, opcode }));
+        stacks.push_frame(prof_profile::Frame { function, line, op });
+    }
+    first
+}
+
+pub struct Harvest {
+    tree: Arc<Tree>,
+    counters: Arc<Counters>,
+    export: Export,
+    /// The sum of each node's counters when they were last reaped.
+    sums: Vec<u64>,
+    /// By a function's first frame, the positions of jumps that the opline before may take.
+    fused: FxHashMap<u32, Vec<usize>>,
+}
+
+impl Harvest {
+    pub fn new() -> Option<Self> {
+        let counters = Arc::new(bytemuck::try_zeroed_slice_box(MAX_COUNTERS).ok()?.try_into().ok()?);
+        let (export, sums, fused) = Default::default();
+        Some(Self { tree: Arc::new(Tree::new()?), counters, export, sums, fused })
+    }
+
+    /// Roughly: a function has a few dozen oplines.
+    pub fn bytes(&self) -> usize {
+        self.tree.bytes() * 8
+    }
+
+    pub fn reap(&mut self, Record { recorder, summary, .. }: &mut Record) {
+        let len = self.export.catch_up(&self.tree, &mut recorder.stacks, summary);
+        self.sums.resize(len as usize, 0);
+        for id in ROOT + 1..len {
+            let node = self.tree.node(id);
+            let counters = node.values[COUNTERS].load(Acquire);
+            let counters = &self.counters[counters as u32 as usize..][..(counters >> 32) as usize];
+            let counts = counters.iter().map(|counter| counter.load(Relaxed));
+            let sum = counts.clone().sum();
+            if std::mem::replace(&mut self.sums[id as usize], sum) == sum {
+                continue;
+            }
+            let (mut counts, first_frame) = (Vec::from_iter(counts), node.values[FIRST_FRAME].load(Relaxed) as u32);
+            let fused =
+                self.fused.entry(first_frame).or_insert_with(|| fused(&recorder.stacks, first_frame, counts.len()));
+            for &jump in fused.iter() {
+                if counts[jump] == 0 {
+                    counts[jump] = counts[jump - 1];
+                }
+            }
+            counts.truncate(counts.iter().rposition(|&count| count != 0).map_or(0, |last| last + 1));
+            let parent = self.export.id(node.parent.load(Relaxed)).map_or(0, |parent| parent.0 + 1);
+            recorder.op_counts.push(OpCounts { parent, first_frame, counts });
+        }
+    }
+}
+
+fn fused(stacks: &Stacks, first_frame: u32, len: usize) -> Vec<usize> {
+    let name = |index: usize| stacks.frames()[first_frame as usize + index].op.map_or("", |op| &stacks[op.opcode]);
+    (1..len).filter(|&index| opcodes::can_fuse(name(index - 1), name(index))).collect()
+}

@@ -1,0 +1,417 @@
+//! `trace` mode: counts every call, and times it.
+//!
+//! The clock is read when a call begins and ends, and the time in between goes to the node that was running. Where
+//! that would cost more than the calls themselves, a node becomes untimed: its time is measured together with its
+//! caller's, and each tick that finds it running moves the tick's share over.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::time::Instant;
+
+use prof_profile::{FunctionId, Metric, NodeId};
+use prof_zend::{Frame, Live, Stack, calls};
+use rustc_hash::FxHashMap;
+
+use super::Source;
+use super::cursor::{Cursor, Entry};
+use super::tree::{Export, ROOT, Tree};
+use crate::clock::{self, Calibration};
+use crate::record::{Label, MarkerId, Record, SHUTDOWN, STARTUP, Ticks};
+use crate::session::Session;
+
+/// The meanings of a node's values. Its time is in the clock's units, and its own.
+const CALLS: usize = 0;
+const TIME: usize = 1;
+/// A node becomes untimed after this many calls, if they took less than this many nanoseconds each.
+const UNTIMED_AFTER: (u64, u64) = (128, 1000);
+/// After this many nanoseconds without an event, the CPU clock is asked how much of that was waiting.
+const MAY_HAVE_WAITED_NS: u64 = 40_000;
+
+static IS_ALLOWED: AtomicBool = AtomicBool::new(false);
+
+prof_zend::per_request!(fn with_slot: Option<Tracer> = None);
+
+#[inline(always)]
+fn with_tracer(work: impl FnOnce(&mut Tracer)) {
+    with_slot(|tracer| tracer.as_mut().map(work));
+}
+
+/// What the ticker sees of the tracer.
+#[derive(Default)]
+struct Shared {
+    /// The top's node, and in the upper half its owner.
+    running: AtomicU64,
+}
+
+struct Tracer {
+    cursor: Cursor,
+    shared: Arc<Shared>,
+    /// The clock when it was last read.
+    last: u64,
+    /// The two limits above, in the clock's units.
+    short_call: u64,
+    long_gap: u64,
+    /// Wall time less CPU time, when that was last asked.
+    waited_ns: u64,
+    /// The node that has the time outside any function.
+    outside: u32,
+}
+
+pub struct Hooks;
+
+impl calls::Hooks for Hooks {
+    fn is_tracing() -> bool {
+        with_slot(|tracer| tracer.is_some()) == Some(true)
+    }
+
+    #[inline(always)]
+    fn begin(frame: Frame<Live>) {
+        with_tracer(|tracer| tracer.begin(frame));
+    }
+
+    #[inline(always)]
+    fn end(frame: usize) {
+        with_tracer(|tracer| tracer.end(frame));
+    }
+}
+
+/// Only for use at startup.
+pub fn set_allowed(is_allowed: bool) {
+    IS_ALLOWED.store(is_allowed, Relaxed);
+    if is_allowed {
+        calls::register::<Hooks>();
+    }
+}
+
+pub fn is_allowed() -> bool {
+    IS_ALLOWED.load(Relaxed)
+}
+
+/// Finds the cost of a call by making some through the real hooks. Do it before the session starts.
+pub fn calibrate() -> Calibration {
+    Calibration::once(|| {
+        let mut tracer = Tracer::new(Cursor::new(Arc::new(Tree::new()?), None), Arc::default(), 0.0);
+        tracer.cursor.push(Entry { frame: 0, ..tracer.cursor.top });
+        with_slot(|slot| *slot = Some(tracer));
+        let costs = calls::rehearse::<Hooks, _>(|call| {
+            let timed = clock::least_ps(call);
+            with_tracer(|tracer| tracer.cursor.tree.node(ROOT + 1).is_untimed.store(true, Relaxed));
+            (timed, clock::least_ps(call))
+        });
+        with_slot(Option::take);
+        Some(costs)
+    })
+}
+
+pub fn start(session: &Arc<Session>) {
+    let parts = session.state().and_then(|state| match &state.source {
+        Source::Calls(harvest) => Some((Arc::clone(&harvest.tree), Arc::clone(&harvest.shared), harvest.started.1)),
+        _ => None,
+    });
+    let Some((tree, shared, started)) = parts else { return };
+    let mut tracer = Tracer::new(Cursor::new(tree, Some(Arc::clone(session))), shared, calibrate().units_per_ns);
+    tracer.last = started;
+    tracer.set_outside(if Stack::top() == 0 { STARTUP } else { SHUTDOWN });
+    tracer.rebuild(Stack::current());
+    with_slot(|slot| *slot = Some(tracer));
+    calls::awaken::<Hooks>();
+}
+
+/// A forked child must not free, or lock, what it shares with its parent.
+pub fn abandon() {
+    with_slot(|slot| std::mem::forget(slot.take()));
+}
+
+pub fn stop() {
+    settle();
+    with_slot(Option::take);
+}
+
+/// Answers the pending ticks.
+pub fn settle() {
+    with_tracer(Tracer::settle);
+}
+
+pub fn enter(id: MarkerId, label: &Label) {
+    with_tracer(|tracer| {
+        let function = tracer.cursor.session.as_ref().and_then(|session| {
+            let record = &mut session.state()?.record;
+            label.functions(&mut record.names, &mut record.recorder.stacks)[0]
+        });
+        if let Some(function) = function {
+            tracer.read_clock();
+            tracer.cursor.follow(Stack::current());
+            tracer.cursor.open_marker(id, function);
+            tracer.count(tracer.cursor.top.node);
+            tracer.publish();
+        }
+    });
+}
+
+/// Gives the marker's node. A script that was compiled becomes the marker's child, and takes its time.
+pub fn leave(id: MarkerId, script: Option<FunctionId>) -> Option<NodeId> {
+    with_slot(|tracer| {
+        let tracer = tracer.as_mut()?;
+        // A bailout or a fiber may have left other frames on top.
+        if tracer.cursor.top.frame != if id.anchor == 0 { Cursor::NO_FRAME } else { id.anchor } {
+            tracer.read_clock();
+            tracer.cursor.rebuild(Stack::current());
+        }
+        tracer.cursor.close_marker(id).then_some(())?;
+        let marker = tracer.cursor.top.node;
+        let node = script.map_or(marker, |script| tracer.cursor.named_child(script));
+        if node != marker {
+            tracer.cursor.top.owner = node;
+        }
+        tracer.read_clock();
+        tracer.cursor.pop();
+        tracer.publish();
+        Some(NodeId(node - 1))
+    })?
+}
+
+impl Tracer {
+    fn new(cursor: Cursor, shared: Arc<Shared>, units_per_ns: f64) -> Self {
+        let units = |ns: u64| (ns as f64 * units_per_ns) as u64;
+        let long_gap = Some(units(MAY_HAVE_WAITED_NS)).filter(|&gap| gap > 0).unwrap_or(u64::MAX);
+        Self {
+            cursor,
+            shared,
+            last: clock::now(),
+            short_call: units(UNTIMED_AFTER.1),
+            long_gap,
+            waited_ns: 0,
+            outside: ROOT,
+        }
+    }
+
+    #[inline(always)]
+    fn begin(&mut self, frame: Frame<Live>) {
+        if frame.caller() != self.cursor.top.frame {
+            self.find_caller(frame);
+        }
+        let mut entry = Entry { frame: frame.address(), is_delegator: false, ..self.cursor.top };
+        if let Some(node) = frame.function().and_then(|function| self.cursor.callee(function)) {
+            entry.node = node;
+            if self.count(node) {
+                self.read_clock();
+                entry.owner = node;
+            }
+        }
+        self.cursor.push(entry);
+        self.publish();
+    }
+
+    #[inline(always)]
+    fn end(&mut self, frame: usize) {
+        let top = self.cursor.top;
+        if top.frame != frame {
+            return self.end_unexpectedly(frame);
+        }
+        if top.owner == top.node {
+            self.read_clock();
+            let node = self.cursor.tree.node(top.node);
+            let calls = node.values[CALLS].load(Relaxed);
+            if calls >= UNTIMED_AFTER.0
+                && node.values[TIME].load(Relaxed) < calls * self.short_call
+                && self.cursor.below.len() > 2
+            {
+                node.is_untimed.store(true, Relaxed);
+            }
+        }
+        self.cursor.pop();
+        if self.cursor.top.is_delegator {
+            self.leave_delegators();
+        }
+        self.publish();
+    }
+
+    /// Counts a call, and says whether it is timed.
+    #[inline(always)]
+    fn count(&self, node: u32) -> bool {
+        let node = self.cursor.tree.node(node);
+        node.values[CALLS].store(node.values[CALLS].load(Relaxed) + 1, Relaxed);
+        !node.is_untimed.load(Relaxed)
+    }
+
+    #[inline(always)]
+    fn publish(&self) {
+        let top = self.cursor.top;
+        self.shared.running.store(u64::from(top.owner) << 32 | u64::from(top.node), Relaxed);
+    }
+
+    /// Gives the time since the last reading to the top's owner.
+    #[inline(always)]
+    fn read_clock(&mut self) {
+        let now = clock::now();
+        let gap = now.saturating_sub(std::mem::replace(&mut self.last, now));
+        let owner = if self.cursor.top.owner == ROOT { self.outside } else { self.cursor.top.owner };
+        let time = &self.cursor.tree.node(owner).values[TIME];
+        time.store(time.load(Relaxed) + gap, Relaxed);
+        if gap > self.long_gap {
+            self.note_wait(owner, gap);
+        }
+    }
+
+    #[cold]
+    fn note_wait(&mut self, owner: u32, gap: u64) -> Option<()> {
+        let session = self.cursor.session.as_ref()?;
+        let waited_ns = session.elapsed_ns().saturating_sub(session.cpu_ns());
+        let more_ns = waited_ns.saturating_sub(std::mem::replace(&mut self.waited_ns, waited_ns));
+        // Less is the noise of reading two clocks.
+        if more_ns > MAY_HAVE_WAITED_NS / 10 {
+            let gap_ns = (gap as f64 / self.long_gap as f64 * MAY_HAVE_WAITED_NS as f64) as u64;
+            let Source::Calls(harvest) = &mut session.state()?.source else { return None };
+            *harvest.waited_ns.entry(owner).or_default() += more_ns.min(gap_ns);
+        }
+        Some(())
+    }
+
+    #[cold]
+    fn find_caller(&mut self, frame: Frame<Live>) {
+        self.read_clock();
+        let mut callers = frame.stack();
+        callers.next();
+        self.cursor.follow(callers);
+        if frame.caller() == 0 {
+            self.set_outside(SHUTDOWN);
+        }
+    }
+
+    #[cold]
+    fn end_unexpectedly(&mut self, frame: usize) {
+        self.read_clock();
+        let mut stack = Stack::current();
+        if Stack::top() == frame {
+            stack.next();
+        }
+        // Mostly this is `Fiber::resume`, a little below frames that are suspended now.
+        if self.cursor.below.iter().rev().take(64).any(|entry| entry.frame == frame) {
+            while self.cursor.top.frame != frame {
+                self.cursor.pop();
+            }
+            return self.end(frame);
+        }
+        self.rebuild(stack);
+        self.leave_delegators();
+        self.publish();
+    }
+
+    #[cold]
+    fn leave_delegators(&mut self) {
+        self.read_clock();
+        while self.cursor.top.is_delegator {
+            self.cursor.pop();
+        }
+    }
+
+    fn rebuild(&mut self, stack: Stack<Live>) {
+        self.cursor.rebuild(stack);
+        self.publish();
+    }
+
+    fn set_outside(&mut self, name: &str) {
+        if let Some(function) = self.cursor.engine_function(name) {
+            let top = std::mem::replace(&mut self.cursor.top.node, ROOT);
+            self.outside = self.cursor.named_child(function);
+            self.cursor.top.node = top;
+        }
+    }
+
+    fn settle(&mut self) {
+        self.read_clock();
+        // A bailout has taken all frames away.
+        if Stack::top() == 0 && self.cursor.top.frame != Cursor::NO_FRAME {
+            self.rebuild(Stack::current());
+        }
+        let Some(session) = &self.cursor.session else { return };
+        let Some(state) = &mut session.state() else { return };
+        let state = &mut **state;
+        let Source::Calls(harvest) = &mut state.source else { return };
+        let (tree, outside) = (&self.cursor.tree, self.outside);
+        let units_per_ns = self.long_gap as f64 / MAY_HAVE_WAITED_NS as f64;
+        let locate = |tick: &crate::record::Tick| {
+            let (node, owner) = split(tick.node);
+            if node != owner && owner != ROOT {
+                let (from, to) = (&tree.node(owner).values[TIME], &tree.node(node).values[TIME]);
+                let moved = from.load(Relaxed).min((tick.wall_ns as f64 * units_per_ns) as u64);
+                from.store(from.load(Relaxed) - moved, Relaxed);
+                to.store(to.load(Relaxed) + moved, Relaxed);
+                harvest.move_wait(owner, node, tick.waited_ns());
+            }
+            NodeId(if node == ROOT { outside } else { node } - 1)
+        };
+        for sample in state.ticks.settle(session.elapsed_ns(), || session.cpu_ns(), locate) {
+            state.record.recorder.timeline.push_sample(sample);
+        }
+    }
+}
+
+/// A running node and its owner.
+fn split(running: u64) -> (u32, u32) {
+    (running as u32, (running >> 32) as u32)
+}
+
+/// Brings the tree into the record, which has no other nodes: so node `n` of the tree is node `n - 1` there.
+pub struct Harvest {
+    tree: Arc<Tree>,
+    shared: Arc<Shared>,
+    export: Export,
+    waited_ns: FxHashMap<u32, u64>,
+    /// Both clocks at the start, and at the end once that has come.
+    started: (Instant, u64),
+    ended: Option<(Instant, u64)>,
+}
+
+impl Harvest {
+    pub fn new() -> Option<Self> {
+        let (tree, (shared, export, waited_ns)) = (Arc::new(Tree::new()?), Default::default());
+        Some(Self { tree, shared, export, waited_ns, started: clock::both_clocks(), ended: None })
+    }
+
+    pub fn running_node(&self) -> u64 {
+        self.shared.running.load(Relaxed)
+    }
+
+    /// Gives the bytes that it holds.
+    pub fn close(&mut self) -> usize {
+        self.ended = Some(clock::both_clocks());
+        self.tree.bytes()
+    }
+
+    fn move_wait(&mut self, from: u32, to: u32, ns: u64) {
+        let Some(waited_ns) = self.waited_ns.get_mut(&from) else { return };
+        let moved = ns.min(*waited_ns);
+        *waited_ns -= moved;
+        *self.waited_ns.entry(to).or_default() += moved;
+    }
+
+    pub fn reap(&mut self, Record { recorder, summary, .. }: &mut Record, ticks: &Ticks) {
+        let len = self.export.catch_up(&self.tree, &mut recorder.stacks, summary);
+        let now = self.ended.unwrap_or_else(clock::both_clocks);
+        let ns_per_unit =
+            (now.0 - self.started.0).as_nanos() as f64 / now.1.saturating_sub(self.started.1).max(1) as f64;
+        let (mut all_calls, mut untimed_calls) = (0, 0);
+        for (id, node) in (ROOT + 1..len).map(|id| (NodeId(id - 1), self.tree.node(id))) {
+            let calls = node.values[CALLS].load(Relaxed);
+            let wall_ns = (node.values[TIME].load(Relaxed) as f64 * ns_per_unit) as u64;
+            recorder.set(Metric::Calls, id, calls);
+            recorder.set(Metric::Wall, id, wall_ns);
+            recorder.set(Metric::Cpu, id, wall_ns);
+            all_calls += calls;
+            untimed_calls += if node.is_untimed.load(Relaxed) { calls.saturating_sub(UNTIMED_AFTER.0) } else { 0 };
+        }
+        for (id, &waited_ns) in self.waited_ns.iter().filter_map(|(&id, ns)| Some((self.export.id(id)?, ns))) {
+            recorder.set(Metric::Cpu, id, recorder.get(Metric::Wall, id).saturating_sub(waited_ns));
+        }
+        // A call that hangs has no time in the tree until it ends. The next harvest replaces what is added here.
+        for (id, tick) in ticks.pending.iter().filter_map(|tick| Some((self.export.id(split(tick.node).0)?, tick))) {
+            recorder.add(Metric::Wall, id, tick.wall_ns);
+            recorder.add(Metric::Cpu, id, tick.later_cpu_ns);
+        }
+        let Calibration { timed_call_ps, untimed_call_ps, .. } = Calibration::known();
+        let untimed_share = untimed_calls as f64 / all_calls.max(1) as f64;
+        summary.call_cost_ps = (timed_call_ps * (1.0 - untimed_share) + untimed_call_ps * untimed_share) as u64;
+    }
+}

@@ -1,0 +1,98 @@
+//! The tree of calling contexts in `trace` and `opcode` mode. PHP's thread alone writes it, without a lock, and the
+//! ticker reads it while it grows.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU16, AtomicU32, AtomicU64};
+
+use bytemuck::Zeroable;
+use prof_profile::{Frame, FrameId, FunctionId, NodeId, Stacks, Summary};
+
+use crate::record::TRUNCATED;
+
+/// The node above the outermost frames.
+pub const ROOT: u32 = 0;
+pub const CAPACITY: usize = 1 << 20;
+/// Past either of these, calls are folded into one node for each function. The rest of the room is for those.
+pub const MAX_NODES: u32 = 900_000;
+pub const MAX_DEPTH: u16 = 1024;
+
+#[derive(Zeroable)]
+#[repr(C)]
+pub struct Node {
+    /// Tells it from its siblings.
+    pub key: AtomicU64,
+    /// Two numbers whose meaning is the mode's.
+    pub values: [AtomicU64; 2],
+    /// The child that was entered last, or 0.
+    pub last_child: AtomicU32,
+    /// Siblings form a ring, in which the next is the likeliest to be called next.
+    pub sibling: AtomicU32,
+    pub parent: AtomicU32,
+    pub function: AtomicU32,
+    pub depth: AtomicU16,
+    /// Stops counting at 255.
+    pub children: AtomicU8,
+    /// Whether it stands for all calls of its function below a `[truncated]` node.
+    pub is_folded: AtomicBool,
+    /// In `trace` mode, whether calls are too many and too short to read the clock for.
+    pub is_untimed: AtomicBool,
+}
+
+pub struct Tree {
+    /// Memory is taken only as nodes are touched.
+    nodes: Box<[Node; CAPACITY]>,
+    /// Nodes below this are whole.
+    pub len: AtomicU32,
+    pub has_folded: AtomicBool,
+}
+
+impl Tree {
+    pub fn new() -> Option<Self> {
+        let nodes = bytemuck::try_zeroed_slice_box(CAPACITY).ok()?.try_into().ok()?;
+        Some(Self { nodes, len: AtomicU32::new(ROOT + 1), has_folded: AtomicBool::new(false) })
+    }
+
+    #[inline(always)]
+    pub fn node(&self, id: u32) -> &Node {
+        &self.nodes[id as usize % CAPACITY]
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.len.load(Relaxed) as usize * size_of::<Node>()
+    }
+}
+
+/// Copies a tree's nodes into a profile's stacks.
+#[derive(Default)]
+pub struct Export {
+    /// For each node after the root.
+    ids: Vec<NodeId>,
+    frames: Vec<Option<FrameId>>,
+}
+
+impl Export {
+    /// Adds the nodes that are new, and gives the number of all, the root included.
+    pub fn catch_up(&mut self, tree: &Tree, stacks: &mut Stacks, summary: &mut Summary) -> u32 {
+        let len = tree.len.load(Acquire);
+        self.frames.resize(stacks.functions().len(), None);
+        for node in (self.ids.len() as u32 + 1..len).map(|id| tree.node(id)) {
+            let function = FunctionId(node.function.load(Relaxed));
+            let frame = &mut self.frames[function.index()];
+            let frame = *frame.get_or_insert_with(|| stacks.push_frame(Frame { function, line: 0, op: None }));
+            let parent = self.id(node.parent.load(Relaxed));
+            self.ids.push(stacks.push_node(prof_profile::Node { parent, frame }));
+        }
+        if tree.has_folded.load(Relaxed) {
+            summary.warn(&format!(
+                "Calls deeper than {MAX_DEPTH} frames, or past the limit on distinct stacks, are folded below \
+                 {TRUNCATED}. Each function's counts are still exact."
+            ));
+        }
+        len
+    }
+
+    /// `None` for the root.
+    pub fn id(&self, node: u32) -> Option<NodeId> {
+        node.checked_sub(1).map(|index| self.ids[index as usize])
+    }
+}

@@ -1,0 +1,138 @@
+//! What a request waits for: a frame for the statement or the host, below the built-in function that waits.
+
+use std::collections::HashMap;
+
+use prof_zend::builtins::{self, Around};
+use prof_zend::{Call, Return, Value};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::{alloc, engine};
+use crate::record::{Label, MarkerId};
+use crate::request::with_session;
+
+/// No more of a statement or URL is looked at.
+const MAX_TEXT: usize = 8 << 10;
+
+/// Where a function has an object.
+#[derive(Clone, Copy)]
+enum Object {
+    This,
+    FirstArgument,
+    Result,
+}
+
+#[derive(Clone, Copy)]
+enum Role {
+    /// Runs the statement in this argument.
+    Query(u32),
+    /// Runs a `PDOStatement`.
+    PdoExecute,
+    /// Gives a `mysqli_stmt`, which does not keep its text, the statement in this argument.
+    Prepare(Object, u32),
+    Execute(Object),
+    Curl,
+    /// Opens its first argument as a stream.
+    Open,
+    /// Waits for nothing, but behaves differently if it finds our allocator hooks.
+    AsksTheHeap,
+}
+
+const FUNCTIONS: [(&str, Role); 28] = [
+    ("pdo::query", Role::Query(0)),
+    ("pdo::exec", Role::Query(0)),
+    ("pdostatement::execute", Role::PdoExecute),
+    ("mysqli::query", Role::Query(0)),
+    ("mysqli::real_query", Role::Query(0)),
+    ("mysqli::multi_query", Role::Query(0)),
+    ("mysqli::execute_query", Role::Query(0)),
+    ("mysqli_query", Role::Query(1)),
+    ("mysqli_real_query", Role::Query(1)),
+    ("mysqli_multi_query", Role::Query(1)),
+    ("mysqli_execute_query", Role::Query(1)),
+    ("mysqli::prepare", Role::Prepare(Object::Result, 0)),
+    ("mysqli_prepare", Role::Prepare(Object::Result, 1)),
+    ("mysqli_stmt::__construct", Role::Prepare(Object::This, 1)),
+    ("mysqli_stmt::prepare", Role::Prepare(Object::This, 0)),
+    ("mysqli_stmt_prepare", Role::Prepare(Object::FirstArgument, 1)),
+    ("mysqli_stmt::execute", Role::Execute(Object::This)),
+    ("mysqli_stmt_execute", Role::Execute(Object::FirstArgument)),
+    ("curl_exec", Role::Curl),
+    ("file_get_contents", Role::Open),
+    ("fopen", Role::Open),
+    ("file", Role::Open),
+    ("readfile", Role::Open),
+    ("copy", Role::Open),
+    ("get_headers", Role::Open),
+    ("gc_mem_caches", Role::AsksTheHeap),
+    ("phpinfo", Role::AsksTheHeap),
+    ("ffi::free", Role::AsksTheHeap),
+];
+
+prof_zend::per_request! {
+    /// The text of each `mysqli_stmt` that was prepared during this profile, by its object's id.
+    fn with_prepared: FxHashMap<u32, Vec<u8>> = HashMap::with_hasher(FxBuildHasher)
+}
+
+struct Hooks;
+
+impl builtins::Hooks for Hooks {
+    type Token = Option<MarkerId>;
+
+    fn enter(which: usize, call: Call) -> Around<Self::Token> {
+        let label = match FUNCTIONS[which].1 {
+            Role::AsksTheHeap if alloc::is_installed() => return Around::HideHeapHooks,
+            _ if with_session(|_| Some(())).is_none() => None,
+            Role::Prepare(..) => return Around::Leave(None),
+            Role::Query(argument) => text(call.argument(argument)).map(Label::Query),
+            Role::PdoExecute => call.this().and_then(|this| text(this.property(c"queryString"))).map(Label::Query),
+            Role::Execute(object) => {
+                let id = object.id(call, None);
+                id.and_then(|id| with_prepared(|prepared| prepared.get(&id).cloned())?).map(Label::Query)
+            }
+            Role::Curl => builtins::curl_url(call.argument(0)).map(Label::Http),
+            Role::Open => text(call.argument(0)).filter(|url| is_http(url)).map(Label::Http),
+            Role::AsksTheHeap => None,
+        };
+        label.and_then(|label| engine::enter(|| label)).map_or(Around::Nothing, |id| Around::Leave(Some(id)))
+    }
+
+    fn leave(which: usize, token: Self::Token, call: Call, result: Option<Return>) {
+        if let Some(id) = token {
+            engine::leave(id, None);
+        } else if let Role::Prepare(object, argument) = FUNCTIONS[which].1
+            && let Some((id, text)) = object.id(call, result).zip(text(call.argument(argument)))
+        {
+            with_prepared(|prepared| prepared.insert(id, text));
+        }
+    }
+}
+
+/// Only for use at startup, as the JIT builds the addresses of handlers into its code.
+pub fn hook() {
+    builtins::wrap::<Hooks>(FUNCTIONS.iter().map(|(name, _)| *name));
+}
+
+pub fn stop() {
+    with_prepared(std::mem::take);
+}
+
+impl Object {
+    fn id(self, call: Call, result: Option<Return>) -> Option<u32> {
+        let value = match self {
+            Self::This => Value::Object(call.this()?),
+            Self::FirstArgument => call.argument(0),
+            Self::Result => result.as_ref()?.value(),
+        };
+        if let Value::Object(object) = value { Some(object.id()) } else { None }
+    }
+}
+
+fn text(value: Value) -> Option<Vec<u8>> {
+    if let Value::String(text) = value { Some(text[..text.len().min(MAX_TEXT)].to_vec()) } else { None }
+}
+
+fn is_http(url: &[u8]) -> bool {
+    ["http://", "https://"]
+        .iter()
+        .any(|it| url.get(..it.len()).is_some_and(|url| url.eq_ignore_ascii_case(it.as_bytes())))
+}

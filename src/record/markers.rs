@@ -1,0 +1,72 @@
+//! Frames that PHP's own stack lacks: the compiler, the cycle collector, spans, statements and hosts.
+
+use prof_profile::{FunctionId, Kind, Stacks};
+
+use super::Names;
+use crate::redact;
+
+/// Text is kept as it came, and shaped only if a stack needs it.
+pub enum Label {
+    /// With the script, once the compiler has made one.
+    Compile(Option<FunctionId>),
+    Gc,
+    Span(Vec<u8>),
+    Query(Vec<u8>),
+    Http(Vec<u8>),
+}
+
+impl Label {
+    /// Its frames, outermost first.
+    pub fn functions(&self, names: &mut Names, stacks: &mut Stacks) -> [Option<FunctionId>; 2] {
+        let mut text = |kind, name: Option<Vec<u8>>| [name.map(|name| names.label(kind, name, stacks)), None];
+        match self {
+            Self::Span(name) => text(Kind::Span, Some(name.clone())),
+            Self::Query(sql) => text(Kind::Query, redact::statement_shape(sql)),
+            Self::Http(url) => text(Kind::Http, redact::origin(url)),
+            Self::Compile(script) => [Some(Names::engine("[compile]", stacks)), *script],
+            Self::Gc => [Some(Names::engine("[gc]", stacks)), None],
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct MarkerId {
+    /// The address of the frame that the marker stands on, or 0.
+    pub anchor: usize,
+    /// Grows with each marker of a thread, across its profiles.
+    pub serial: u64,
+}
+
+/// What is open, in suspended fibers too, in the order of the ids.
+pub struct Markers<T = Label>(Vec<(MarkerId, T)>);
+
+impl<T> Default for Markers<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<T> Markers<T> {
+    pub fn open(&mut self, id: MarkerId, label: T) {
+        self.0.insert(self.find(id).unwrap_or_else(|at| at), (id, label));
+    }
+
+    pub fn get(&mut self, id: MarkerId) -> Option<&mut T> {
+        self.find(id).ok().map(|at| &mut self.0[at].1)
+    }
+
+    pub fn close(&mut self, id: MarkerId) -> Option<T> {
+        self.find(id).ok().map(|at| self.0.remove(at).1)
+    }
+
+    /// Those that stand on a frame, outermost first.
+    #[inline]
+    pub fn on(&self, anchor: usize) -> impl Iterator<Item = &T> {
+        let first = self.0.partition_point(|(id, _)| id.anchor < anchor);
+        self.0[first..].iter().take_while(move |(id, _)| id.anchor == anchor).map(|(_, label)| label)
+    }
+
+    fn find(&self, id: MarkerId) -> Result<usize, usize> {
+        self.0.binary_search_by_key(&id, |(id, _)| *id)
+    }
+}

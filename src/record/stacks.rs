@@ -1,0 +1,185 @@
+//! Builds the node of one stack, frame by frame from the outermost.
+
+use prof_profile::{Frame, FrameId, Mode, Node, NodeId, Op, Stacks};
+use prof_zend::{Function, Identity, Memory, Stack, Tolerant, opcodes};
+use rustc_hash::FxHashMap;
+
+use super::{Names, Record, SHUTDOWN, STARTUP, TRUNCATED};
+
+/// A deeper stack keeps half this many frames at each end.
+const MAX_DEPTH: usize = 1024;
+/// Past this, a new stack keeps only its outermost and innermost frames.
+const MAX_NODES: usize = 500_000;
+const MAX_CACHED: usize = 1 << 17;
+
+/// Where one of the engine's frames is.
+#[derive(Clone, Copy)]
+pub struct Place {
+    frame: FrameId,
+    /// The opline's position and opcode.
+    op: Option<(u32, u8)>,
+    /// The built-in function that the opline calls without a frame.
+    frameless: Option<FrameId>,
+}
+
+#[derive(Default)]
+pub struct Builder {
+    /// By function and opline. `None` for a function that is left out.
+    places: FxHashMap<(Identity, usize), Option<Place>>,
+    /// The same for frames that had gone when they were named, by their function's address.
+    guesses: FxHashMap<(usize, usize), Option<Place>>,
+    frames: Vec<FrameId>,
+    /// The innermost PHP frame so far: its position in `frames`, and its place.
+    innermost: Option<(usize, Place)>,
+    /// The last stack built, as the next one mostly begins alike.
+    previous: Vec<(FrameId, NodeId)>,
+    has_seen_code: bool,
+}
+
+impl Record {
+    /// The node of what PHP is running now.
+    pub fn current_node(&mut self, is_in_shutdown: bool) -> NodeId {
+        let mut stack = Vec::with_capacity(64);
+        stack.extend(Stack::current());
+        self.begin_stack(is_in_shutdown);
+        for (frame, function) in stack.into_iter().rev() {
+            self.push_running(frame.address(), function, frame.opline());
+        }
+        self.end_stack()
+    }
+
+    pub fn begin_stack(&mut self, is_in_shutdown: bool) {
+        self.builder.frames.clear();
+        self.builder.innermost = None;
+        if is_in_shutdown {
+            self.builder.frames.push(engine_frame(SHUTDOWN, &mut self.recorder.stacks));
+        }
+        self.push_markers(0);
+    }
+
+    /// Adds a frame that is still on the stack, and the markers that stand on it.
+    #[inline]
+    pub fn push_running<M: Memory>(&mut self, address: usize, function: Function<M>, opline: usize) {
+        let opline = function.code().and_then(|code| code.at(opline)).map_or(0, |_| opline);
+        let key = function.identity().filter(|_| M::IS_LIVE).map(|identity| (identity, opline));
+        let place = key.and_then(|key| self.builder.places.get(&key).copied()).unwrap_or_else(|| {
+            let place = self.place(function, opline).flatten();
+            key.inspect(|&key| remember(&mut self.builder.places, key, place));
+            place
+        });
+        self.push(place);
+        self.push_markers(address);
+    }
+
+    /// Where a frame that has gone was. `None` if its function can no longer be read.
+    pub fn guess(&mut self, memory: Option<&Tolerant>, address: usize, opline: usize) -> Option<Option<Place>> {
+        if let Some(&place) = self.builder.guesses.get(&(address, opline)) {
+            return Some(place);
+        }
+        let Some(memory) = memory else {
+            let function = self.names.lasting(address)?;
+            let line = self.recorder.stacks[function].line;
+            let frame = self.recorder.stacks.frame(Frame { function, line, op: None });
+            return Some(Some(Place { frame, op: None, frameless: None }));
+        };
+        let function = Function::at(memory, address);
+        let place = self.place(function, opline)?;
+        if function.identity().is_some_and(Identity::is_lasting) {
+            remember(&mut self.builder.guesses, (address, opline), place);
+        }
+        Some(place)
+    }
+
+    #[inline]
+    pub fn push(&mut self, place: Option<Place>) {
+        let Some(place) = place else { return };
+        let builder = &mut self.builder;
+        // An observed frameless call has a frame after all.
+        if builder
+            .innermost
+            .is_some_and(|(at, caller)| caller.frameless == Some(place.frame) && at + 2 == builder.frames.len())
+        {
+            return;
+        }
+        if place.op.is_some() {
+            builder.innermost = Some((builder.frames.len(), place));
+        }
+        builder.frames.push(place.frame);
+        builder.frames.extend(place.frameless);
+        builder.has_seen_code = true;
+    }
+
+    pub fn end_stack(&mut self) -> NodeId {
+        let (builder, stacks) = (&mut self.builder, &mut self.recorder.stacks);
+        let frames = &mut builder.frames;
+        if let (Mode::Opcode, Some((at, Place { frame, op: Some((index, opcode)), .. }))) =
+            (self.summary.mode(), builder.innermost)
+        {
+            let op = Op { index, opcode: stacks.opcode(opcodes::name(opcode).to_owned()) };
+            frames[at] = stacks.frame(Frame { op: Some(op), ..stacks[frame] });
+        }
+        if frames.is_empty() {
+            frames.push(engine_frame(if builder.has_seen_code { SHUTDOWN } else { STARTUP }, stacks));
+        }
+        let is_known = |stacks: &Stacks| {
+            frames.iter().try_fold(None, |parent, &frame| stacks.find_node(&Node { parent, frame }).map(Some)).is_some()
+        };
+        let kept = if stacks.nodes().len() >= MAX_NODES && frames.len() > 2 && !is_known(stacks) {
+            self.summary
+                .warn(&format!("There were over {MAX_NODES} distinct stacks. Later ones keep only their ends."));
+            Some(1)
+        } else if frames.len() > MAX_DEPTH {
+            self.summary.warn(&format!("Stacks deeper than {MAX_DEPTH} frames lack their middle, at {TRUNCATED}."));
+            Some(MAX_DEPTH / 2)
+        } else {
+            None
+        };
+        if let Some(kept) = kept {
+            frames.splice(kept..frames.len() - kept, [engine_frame(TRUNCATED, stacks)]);
+        }
+
+        let shared = frames.iter().zip(&builder.previous).take_while(|(frame, (earlier, _))| *frame == earlier).count();
+        builder.previous.truncate(shared);
+        for &frame in &frames[shared..] {
+            let parent = builder.previous.last().map(|&(_, node)| node);
+            builder.previous.push((frame, stacks.node(Node { parent, frame })));
+        }
+        builder.previous[frames.len() - 1].1
+    }
+
+    #[inline]
+    fn push_markers(&mut self, anchor: usize) {
+        let stacks = &mut self.recorder.stacks;
+        for label in self.markers.on(anchor) {
+            let functions = label.functions(&mut self.names, stacks).into_iter().flatten();
+            self.builder.frames.extend(functions.map(|function| stacks.frame(Frame { function, line: 0, op: None })));
+        }
+    }
+
+    fn place<M: Memory>(&mut self, function: Function<M>, opline: usize) -> Option<Option<Place>> {
+        let stacks = &mut self.recorder.stacks;
+        let Some(id) = self.names.of(function, stacks)? else { return Some(None) };
+        let code = function.code();
+        // A frame that has saved no opline has only just begun.
+        let opline = code.and_then(|code| code.at(opline).or_else(|| code.at(code.start)));
+        let line = opline.and_then(|opline| opline.line()).unwrap_or(stacks[id].line);
+        let callee = opline.and_then(|opline| self.names.of(opline.frameless_callee()?, stacks)?);
+        Some(Some(Place {
+            frame: stacks.frame(Frame { function: id, line, op: None }),
+            op: opline.and_then(|opline| Some((opline.index, opline.opcode()?))),
+            frameless: callee.map(|function| stacks.frame(Frame { function, line: 0, op: None })),
+        }))
+    }
+}
+
+fn engine_frame(name: &str, stacks: &mut Stacks) -> FrameId {
+    let function = Names::engine(name, stacks);
+    stacks.frame(Frame { function, line: 0, op: None })
+}
+
+fn remember<K: Eq + std::hash::Hash, V>(cache: &mut FxHashMap<K, V>, key: K, value: V) {
+    if cache.len() >= MAX_CACHED {
+        cache.clear();
+    }
+    cache.insert(key, value);
+}

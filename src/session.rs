@@ -1,0 +1,282 @@
+//! One profile, from its start to its last batch. PHP's thread and the ticker share it.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+use prof_profile::{Batch, MemoryPoint, Metric, Mode, Recorder, Summary, dir};
+use prof_zend::{Probe, Stack, StackCopy, Tolerant};
+
+use crate::hooks::{Source, sample};
+use crate::record::{Record, Ticks};
+use crate::settings::Settings;
+use crate::threads::{self, Threads};
+
+const AUTO_PERIOD: Duration = Duration::from_millis(1);
+/// The finer period of `auto`, and how long it lasts.
+const FAST_START: (Duration, Duration) = (Duration::from_micros(100), Duration::from_millis(50));
+/// The period is lengthened to this much for each frame, which keeps the walk of a deep stack to a few percent.
+const PERIOD_PER_FRAME: Duration = Duration::from_nanos(200);
+/// After this many nanoseconds without an answer, the ticker reads the stack itself.
+const PATIENCE_NS: u64 = 100_000_000;
+const FIRST_BATCH: Duration = Duration::from_millis(1);
+const BATCH_EVERY: Duration = Duration::from_millis(500);
+
+/// A running request, as other threads see it.
+#[derive(Clone, Copy)]
+pub struct Target {
+    pub probe: Probe,
+    cpu_clock: libc::clockid_t,
+    /// When the request began, in nanoseconds since 1970.
+    began_ns: u64,
+}
+
+impl Target {
+    pub fn this_request() -> Self {
+        Self { probe: Probe::of_this_request(), cpu_clock: 0, began_ns: since_1970(SystemTime::now()) }.on_this_thread()
+    }
+
+    /// The same request in a forked child.
+    pub fn on_this_thread(mut self) -> Self {
+        // SAFETY: the thread is the caller's own, so this cannot fail.
+        unsafe { libc::pthread_getcpuclockid(libc::pthread_self(), &mut self.cpu_clock) };
+        self
+    }
+
+    fn cpu_ns(&self) -> u64 {
+        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: it writes only `time`, and not even that if the thread has gone.
+        unsafe { libc::clock_gettime(self.cpu_clock, &mut time) };
+        time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+    }
+}
+
+fn since_1970(time: SystemTime) -> u64 {
+    time.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as u64
+}
+
+pub struct Session {
+    pub id: String,
+    pub run: String,
+    pub settings: Settings,
+    /// Valid only while the session is not finished, which holding its [`State`] shows.
+    pub target: Target,
+    /// A source file that is newer than this may not be the one that ran.
+    pub code_loaded_ns: u64,
+    started: Instant,
+    cpu_at_start_ns: u64,
+    until: Option<Instant>,
+    process: u32,
+    threads: &'static Threads,
+    is_finished: AtomicBool,
+    state: Mutex<State>,
+}
+
+pub struct State {
+    pub record: Record,
+    pub ticks: Ticks,
+    pub source: Source,
+    /// Of the last stack that was walked.
+    pub depth: usize,
+    next_batch: Duration,
+    has_file: bool,
+    last_memory: u64,
+    random: fastrand::Rng,
+}
+
+impl Session {
+    /// Starts ticking. Hooks that the mode needs are for PHP's thread to add. With `until`, it ends by itself.
+    pub fn start(
+        target: Target,
+        settings: Settings,
+        facts: Summary,
+        until: Option<Instant>,
+    ) -> Result<Arc<Self>, String> {
+        let threads = threads::start().map_err(|cause| format!("cannot start a thread: {cause}"))?;
+        let source = Source::new(settings.mode).ok_or("there is not enough memory for a call tree")?;
+        let (process, now) = (std::process::id(), SystemTime::now());
+        let mut random = random();
+        let id = dir::new_id(now, random.u32(..));
+        let run = settings.run.clone().unwrap_or_else(|| id.clone());
+        let summary = Summary {
+            id: id.clone(),
+            run: run.clone(),
+            mode: settings.mode as i32,
+            started_ns: since_1970(now),
+            pid: process,
+            period_ns: settings.period.unwrap_or(AUTO_PERIOD).as_nanos() as u64,
+            ..facts
+        };
+        let record = Record { summary, recorder: Recorder::new(source.metrics()), ..Record::default() };
+        let (ticks, next_batch) = (Ticks::default(), settings.min_duration.max(FIRST_BATCH));
+        let state = State { record, ticks, source, depth: 0, next_batch, has_file: false, last_memory: 0, random };
+        let session = Arc::new(Self {
+            id,
+            run,
+            settings,
+            target,
+            code_loaded_ns: target.began_ns,
+            cpu_at_start_ns: target.cpu_ns(),
+            started: Instant::now(),
+            until,
+            process,
+            threads,
+            is_finished: AtomicBool::new(false),
+            state: Mutex::new(state),
+        });
+        let due = session.next_tick(&mut threads::lock(&session.state), Duration::ZERO);
+        threads.ticker.add(Arc::clone(&session), due);
+        Ok(session)
+    }
+
+    /// `None` once the session has finished, or a panic has spoilt it.
+    pub fn state(&self) -> Option<MutexGuard<'_, State>> {
+        self.state.lock().ok().filter(|_| !self.is_finished())
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.is_finished.load(Ordering::Relaxed)
+    }
+
+    pub fn is_attached(&self) -> bool {
+        self.until.is_some()
+    }
+
+    pub fn elapsed_ns(&self) -> u64 {
+        self.started.elapsed().as_nanos() as u64
+    }
+
+    pub fn cpu_ns(&self) -> u64 {
+        self.target.cpu_ns().saturating_sub(self.cpu_at_start_ns)
+    }
+
+    /// `None` where the system call is denied.
+    pub fn tolerant(&self) -> Option<Tolerant> {
+        Tolerant::is_known_allowed().then(|| Tolerant::new(self.process))
+    }
+
+    /// The ticker's work. Gives the time of the next tick, unless the session is over.
+    pub fn tick(self: &Arc<Self>) -> Option<Instant> {
+        let tolerant = Tolerant::is_allowed().then(|| Tolerant::new(self.process));
+        let mut guard = self.state()?;
+        let (state, probe) = (&mut *guard, &self.target.probe);
+        let (elapsed, cpu_ns) = (self.started.elapsed(), self.cpu_ns());
+        let now_ns = elapsed.as_nanos() as u64;
+
+        let node = state.source.running_node();
+        let copy = if node.is_some() { StackCopy::default() } else { probe.copy_stack(tolerant.as_ref()) };
+        probe.interrupt();
+        if let Some(tick) = state.ticks.add((now_ns, cpu_ns), copy, node.unwrap_or(0)).filter(|_| copy.is_closure) {
+            let top = copy.frames()[0];
+            tick.leaf = state.record.guess(tolerant.as_ref(), top.function, top.opline).flatten();
+        }
+        state.record.summary.ticks += 1;
+        self.note_memory(state, now_ns, false);
+        if tolerant.is_none() && node.is_none() {
+            state.record.summary.warn(
+                "process_vm_readv is denied here (by seccomp, most likely), so the time of built-in and short \
+                 functions may stand on their callers, and a hang shows only once it ends.",
+            );
+        }
+
+        let is_over = self.until.is_some_and(|until| until <= self.started + elapsed);
+        let is_hung = state.ticks.unanswered_ns(now_ns) >= PATIENCE_NS;
+        if let Some(memory) = self.tolerant().filter(|_| node.is_none() && (is_hung || is_over)) {
+            sample::settle(self, state, Stack::at(&memory, probe.top()));
+        }
+        if is_over {
+            self.finish(guard);
+            return None;
+        }
+        // A process that hangs is often about to be killed.
+        if elapsed >= state.next_batch
+            || (is_hung && state.has_file && elapsed + BATCH_EVERY * 3 / 5 >= state.next_batch)
+        {
+            self.send_batch(state, elapsed)?;
+        }
+        Some(self.next_tick(state, elapsed))
+    }
+
+    /// The wait is random, so that work which repeats cannot keep step with it.
+    fn next_tick(&self, state: &mut State, elapsed: Duration) -> Instant {
+        let is_early = self.settings.starts_fast && elapsed < FAST_START.1;
+        let period = self.settings.period.unwrap_or(if is_early { FAST_START.0 } else { AUTO_PERIOD });
+        let for_depth = PERIOD_PER_FRAME * state.depth as u32;
+        if for_depth > period.max(AUTO_PERIOD) {
+            state.record.summary.warn("Very deep stacks were sampled at a lower rate.");
+        }
+        self.started + elapsed + period.max(for_depth).mul_f64(0.5 + state.random.f64())
+    }
+
+    fn note_memory(&self, state: &mut State, time_ns: u64, always: bool) {
+        let (bytes, peak) = self.target.probe.memory();
+        state.record.summary.peak_memory = state.record.summary.peak_memory.max(peak);
+        if always || bytes.abs_diff(state.last_memory) > state.last_memory / 128 {
+            state.last_memory = bytes;
+            state.record.recorder.timeline.memory.push(MemoryPoint { time_ns, bytes });
+        }
+    }
+
+    /// Brings the summary up to now.
+    fn sum_up(&self, state: &mut State) {
+        let now_ns = self.elapsed_ns();
+        self.note_memory(state, now_ns, true);
+        (state.record.summary.duration_ns, state.record.summary.cpu_ns) = (now_ns, self.cpu_ns());
+    }
+
+    fn send_batch(self: &Arc<Self>, state: &mut State, elapsed: Duration) -> Option<()> {
+        state.next_batch = elapsed + BATCH_EVERY;
+        state.record.recorder.timeline.thin();
+        if self.threads.collector.has_room() {
+            self.sum_up(state);
+            state.source.harvest(&mut state.record, &state.ticks);
+            state.has_file = true;
+            if !self.threads.collector.send_batch(
+                self,
+                state.record.summary.clone(),
+                state.record.recorder.take_batch(),
+            ) {
+                self.is_finished.store(true, Ordering::Relaxed);
+                return None;
+            }
+        }
+        Some(())
+    }
+
+    /// Ends the session, and says whether it leaves a file.
+    pub fn finish(self: &Arc<Self>, mut guard: MutexGuard<State>) -> bool {
+        let state = &mut *guard;
+        self.is_finished.store(true, Ordering::Relaxed);
+        if !state.has_file && self.started.elapsed() < self.settings.min_duration {
+            return false;
+        }
+        self.sum_up(state);
+        let Record { summary, recorder, .. } = &mut state.record;
+        summary.finished = true;
+        if summary.mode() != Mode::Trace {
+            let remainder = state.ticks.remainder((summary.duration_ns, summary.cpu_ns));
+            for (metric, rest) in [Metric::Wall, Metric::Cpu].into_iter().zip(remainder) {
+                rest.inspect(|&(node, amount)| recorder.add(metric, node, amount));
+            }
+        }
+        let bytes = state.source.close(&mut state.record, &state.ticks)
+            + 3072
+            + state.record.recorder.stacks.nodes().len() * 96;
+        drop(guard);
+        self.threads.collector.send_last(self, bytes)
+    }
+
+    /// For the collector, once the session has finished.
+    pub fn take_last_batch(&self) -> Option<(Summary, Batch)> {
+        let state = &mut *self.state.lock().ok()?;
+        std::mem::take(&mut state.source).harvest(&mut state.record, &state.ticks);
+        let mut record = std::mem::take(&mut state.record);
+        record.recorder.timeline.thin();
+        Some((record.summary, record.recorder.take_batch()))
+    }
+}
+
+/// A generator that a forked child does not share with its parent, as it would one that lived on.
+pub fn random() -> fastrand::Rng {
+    fastrand::Rng::with_seed(fastrand::u64(..) ^ since_1970(SystemTime::now()) ^ u64::from(std::process::id()) << 40)
+}

@@ -1,0 +1,136 @@
+//! The settings, and where each request gets them from.
+
+mod key;
+mod parse;
+
+use std::ffi::{CStr, OsStr};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use prof_profile::Mode;
+use prof_zend::{c_string, ini, request};
+
+pub use key::keyed_mode;
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Setting {
+    pub name: &'static str,
+    pub ini: &'static CStr,
+    variable: &'static CStr,
+    pub default: &'static CStr,
+}
+
+macro_rules! settings {
+    ($($constant:ident $name:literal $default:literal;)*) => {
+        $(pub const $constant: Setting = Setting {
+            name: $name,
+            ini: c_string(concat!("prof.", $name, "\0")),
+            variable: c_string(concat!("PROF_", stringify!($constant), "\0")),
+            default: $default,
+        };)*
+        pub const ALL: &[Setting] = &[$($constant),*];
+    };
+}
+
+settings! {
+    ENABLE "enable" c"0";
+    MODE "mode" c"sample";
+    DIR "dir" c"";
+    PERIOD "period" c"auto";
+    ALLOC_INTERVAL "alloc_interval" c"auto";
+    REQUEST_SHARE "request_share" c"1";
+    MIN_DURATION "min_duration" c"0";
+    KEEP_PARAMS "keep_params" c"action,page,post_type";
+    MAX_DISK "max_disk" c"";
+    RUN "run" c"";
+    KEY "key" c"";
+    ALLOW_TRACE "allow_trace" c"";
+    ALLOW_ATTACH "allow_attach" c"0";
+}
+
+/// Those that shape one profile, which are the options of `Prof\start`.
+pub const OF_A_PROFILE: [Setting; 9] =
+    [MODE, DIR, PERIOD, ALLOC_INTERVAL, REQUEST_SHARE, MIN_DURATION, KEEP_PARAMS, MAX_DISK, RUN];
+
+/// When settings are read. There are no request parameters at startup.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Time {
+    Startup,
+    Request,
+}
+
+impl Setting {
+    /// The text of the source that wins, or `None` if it is unset.
+    pub fn text(self, time: Time) -> Option<Vec<u8>> {
+        let set = |text: Vec<u8>| Some(text.trim_ascii().to_vec()).filter(|text| !text.is_empty());
+        let (from_ini, is_admin) = ini::get(self.ini).map_or((None, false), |entry| (set(entry.value), entry.is_admin));
+        // PHP turns `php_admin_value[prof.enable] = off` into an empty value, which must still win.
+        if is_admin && (from_ini.is_some() || self == ENABLE) {
+            return from_ini;
+        }
+        let from_request = if time == Time::Request { request::parameter(self.variable) } else { None };
+        let from_process = || std::env::var_os(OsStr::from_bytes(self.variable.to_bytes()));
+        from_request.and_then(set).or_else(|| set(from_process()?.into_encoded_bytes())).or(from_ini)
+    }
+
+    /// `None` if it is unset.
+    pub fn switch(self, time: Time) -> Result<Option<bool>, String> {
+        self.text(time).map(|text| parse::switch(&text).map_err(|forms| self.refusal(&text, forms))).transpose()
+    }
+
+    fn refusal(self, text: &[u8], forms: &str) -> String {
+        let (ini, variable) = (self.ini.to_string_lossy(), self.variable.to_string_lossy());
+        format!("{ini} ({variable}) cannot be \"{}\": use {forms}", String::from_utf8_lossy(text))
+    }
+}
+
+#[derive(Clone)]
+pub struct Settings {
+    pub mode: Mode,
+    /// Absolute. `None` for the default.
+    pub dir: Option<PathBuf>,
+    /// `None` for `auto`.
+    pub period: Option<Duration>,
+    /// `None` for `auto`.
+    pub alloc_interval: Option<u64>,
+    pub request_share: f64,
+    pub min_duration: Duration,
+    pub keep_params: Vec<u8>,
+    pub max_disk: Option<u64>,
+    pub run: Option<String>,
+    /// Whether an `auto` period begins with a finer one.
+    pub starts_fast: bool,
+}
+
+impl Settings {
+    /// This request's, with `options` in place of those that they name. The error is a sentence without its end.
+    pub fn read(options: &[(Setting, Vec<u8>)]) -> Result<Self, String> {
+        let text = |setting: Setting| {
+            let option = options.iter().find(|(named, text)| *named == setting && !text.is_empty());
+            let text = option.map(|(_, text)| text.clone()).or_else(|| setting.text(Time::Request));
+            (setting, text.unwrap_or_else(|| setting.default.to_bytes().to_vec()))
+        };
+        fn parsed<T>(source: (Setting, Vec<u8>), parse: impl Fn(&[u8]) -> parse::Result<T>) -> Result<T, String> {
+            parse(&source.1).map_err(|forms| source.0.refusal(&source.1, forms))
+        }
+        let is_command_line = request::is_command_line();
+        Ok(Self {
+            mode: parsed(text(MODE), parse::mode)?,
+            dir: parsed(text(DIR), |text| parse::dir(text, is_command_line))?,
+            period: parsed(text(PERIOD), parse::period)?,
+            alloc_interval: parsed(text(ALLOC_INTERVAL), parse::alloc_interval)?,
+            request_share: parsed(text(REQUEST_SHARE), parse::share)?,
+            min_duration: parsed(text(MIN_DURATION), parse::min_duration)?,
+            keep_params: text(KEEP_PARAMS).1,
+            max_disk: parsed(text(MAX_DISK), parse::max_disk)?,
+            run: Some(String::from_utf8_lossy(&text(RUN).1).into_owned()).filter(|run| !run.is_empty()),
+            starts_fast: is_command_line,
+        })
+    }
+}
+
+/// The mode that php.ini or the process's environment names. A bad one is reported by the first profiled request.
+pub fn mode_at_startup() -> Option<Mode> {
+    parse::mode(&MODE.text(Time::Startup)?).ok()
+}

@@ -1,0 +1,152 @@
+//! The listener that lets `prof attach` start profiles in this process, even while PHP is blocked.
+
+use std::io;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use prof_profile::attach::{self, Reply, Request};
+use prof_profile::{Mode, Summary, dir};
+
+use super::fork::ClosedInChildren;
+use super::lock;
+use crate::session::{Session, Target};
+use crate::settings::Settings;
+
+const MAX_DURATION: Duration = Duration::from_secs(24 * 3600);
+
+/// A running request that may be attached to.
+pub struct Standby {
+    target: Target,
+    settings: Settings,
+    summary: Summary,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// While set, no profile may be offered: the request has one of its own, or has ended.
+    is_taken: bool,
+    offer: Option<Arc<Session>>,
+}
+
+#[derive(Default)]
+pub struct Listener(Mutex<Requests>);
+
+#[derive(Default)]
+struct Requests {
+    running: Vec<Arc<Standby>>,
+    /// Of the latest request, for when none is running.
+    settings: Option<Settings>,
+    /// What was asked for, and until when.
+    window: Option<(Request, Instant)>,
+}
+
+/// Makes a request attachable, and starts the listener if need be. If someone is attached already, the request finds
+/// an offer at once, unless it `is_taken`.
+pub fn stand_by(target: Target, settings: Settings, summary: Summary, is_taken: bool) -> io::Result<Arc<Standby>> {
+    let listener = super::process().listener.get_or_try_init(listen)?;
+    let standby = Arc::new(Standby { target, settings, summary, state: Mutex::new(State { is_taken, offer: None }) });
+    let mut requests = lock(&listener.0);
+    requests.running.push(Arc::clone(&standby));
+    requests.settings = Some(standby.settings.clone());
+    if let Some((request, until)) = requests.window.as_ref().filter(|(_, until)| *until > Instant::now()) {
+        let _ = standby.offer(request, *until);
+    }
+    Ok(standby)
+}
+
+impl Standby {
+    /// The profile that was started for this request, for PHP's thread to take over. If `is_taken`, or there is one,
+    /// no other is offered until [`Standby::release`].
+    pub fn take_offer(&self, is_taken: bool) -> Option<Arc<Session>> {
+        let mut state = lock(&self.state);
+        state.is_taken |= is_taken;
+        state.offer.take()
+    }
+
+    pub fn release(&self) {
+        lock(&self.state).is_taken = false;
+    }
+
+    /// For the end of the request, after `take_offer(true)`.
+    pub fn withdraw(self: Arc<Self>) {
+        if let Some(listener) = super::process().listener.get() {
+            lock(&listener.0).running.retain(|other| !Arc::ptr_eq(other, &self));
+        }
+    }
+
+    fn offer(&self, request: &Request, until: Instant) -> Result<(), String> {
+        let mut state = lock(&self.state);
+        // A blocked request has not yet seen that an earlier offer has come and gone.
+        let was_ignored = state.offer.as_ref().is_some_and(|earlier| earlier.is_finished());
+        if state.is_taken && !was_ignored {
+            return Err("it is being profiled already".to_owned());
+        }
+        let (mode, run) = (request.mode(), Some(request.run.clone()));
+        let settings =
+            Settings { mode, run, min_duration: Duration::ZERO, starts_fast: false, ..self.settings.clone() };
+        let session = Session::start(self.target, settings, self.summary.clone(), Some(until))?;
+        *state = State { is_taken: true, offer: Some(session) };
+        self.target.probe.interrupt();
+        Ok(())
+    }
+}
+
+fn listen() -> io::Result<Listener> {
+    super::fork::watch();
+    let socket = UnixListener::bind_addr(&SocketAddr::from_abstract_name(attach::socket_name(std::process::id()))?)?;
+    let socket =
+        UnixListener::from(std::os::fd::OwnedFd::from(dir::above_stdio(std::os::fd::OwnedFd::from(socket).into())?));
+    let registration = ClosedInChildren::new(&socket);
+    super::spawn("prof-attach", move || {
+        let _registration = registration;
+        for peer in socket.incoming() {
+            match peer {
+                Ok(peer) => _ = serve(&peer),
+                // Out of descriptors, most likely.
+                Err(_) => std::thread::sleep(Duration::from_secs(1)),
+            }
+        }
+    })?;
+    Ok(Listener::default())
+}
+
+fn serve(peer: &UnixStream) -> io::Result<()> {
+    let _registration = ClosedInChildren::new(peer);
+    let user = rustix::net::sockopt::socket_peercred(peer)?.uid;
+    let is_allowed = user.is_root() || user.as_raw() == dir::current_user();
+    // Strangers cannot hold the listener up for long.
+    peer.set_read_timeout(Some(Duration::from_millis(if is_allowed { 2000 } else { 20 })))?;
+    let outcome = if is_allowed {
+        begin(attach::receive(peer)?)
+    } else {
+        let _ = io::Read::read(&mut &*peer, &mut [0; 1024]);
+        Err("only its own user or root may attach".to_owned())
+    };
+    let reply = match outcome {
+        Ok(settings) => {
+            Reply { dir: super::dir_for(&settings).into_os_string().into_encoded_bytes(), ..Reply::default() }
+        }
+        Err(refusal) => Reply { refusal, ..Reply::default() },
+    };
+    attach::send(&reply, peer)
+}
+
+fn begin(request: Request) -> Result<Settings, String> {
+    let duration = Duration::from_nanos(request.duration_ns);
+    if !Mode::is_valid(request.mode) || !matches!(request.mode(), Mode::Sample | Mode::Alloc) {
+        return Err("only the modes sample and alloc can start from outside".to_owned());
+    } else if duration > MAX_DURATION {
+        return Err("it can be profiled for at most a day".to_owned());
+    }
+    let until = Instant::now() + duration;
+    let mut requests = lock(&super::process().listener.wait().0);
+    let offers = Vec::from_iter(requests.running.iter().map(|standby| standby.offer(&request, until)));
+    if offers.iter().all(Result::is_err) {
+        offers.into_iter().next().transpose()?;
+    }
+    requests.window = Some((request, until));
+    requests.settings.clone().ok_or_else(|| "it has not run any request yet".to_owned())
+}
