@@ -104,6 +104,15 @@ fn choose(args: &Args, view: &View, lines: &FxHashMap<FunctionId, Lines>) -> Res
     Ok(chosen)
 }
 
+/// Where a function seems to end, given a line that is in it: at a brace that is indented like its declaration.
+fn last_line(source: &[String], first: u32, inside: u32) -> u32 {
+    let indent = |line: &String| line.len() - line.trim_start().len();
+    let outer = source.get(first as usize - 1).map_or(0, indent);
+    let mut later = source.iter().zip(1..).skip((inside as usize).saturating_sub(1));
+    let end = later.find(|(line, _)| indent(line) <= outer && line.trim_start().starts_with('}'));
+    end.map_or(source.len() as u32, |(_, number)| number)
+}
+
 struct Listing<'a> {
     view: &'a View,
     metric: Metric,
@@ -115,9 +124,11 @@ impl Listing<'_> {
         let view = self.view;
         let share = |amount| format!("{} ({})", text::amount(self.metric, amount), text::percent(amount, self.whole));
         let (name, place) = (view.short_name(id), view.location(id, 0));
-        let place = if place == name { "" } else { &place };
-        let mut text =
-            format!("{BOLD}{name}{BOLD:#}  {place}\nself {}, total {}\n", share(own_cost(lines)), share(total));
+        let mut text = format!(
+            "{BOLD}{name}{BOLD:#}  {place}\nself {} with built-in functions, total {}\n",
+            share(own_cost(lines)),
+            share(total)
+        );
         let source = view.stacks[id].file.map_or(Ok(Vec::new()), |file| read_source(&view.stacks[file]));
         let source = source.unwrap_or_else(|why| {
             text += &format!("{CAUTION}No source:{CAUTION:#} {} {why}.\n", view.path(id).unwrap_or_default());
@@ -127,10 +138,10 @@ impl Listing<'_> {
         text += &self.row(BOLD, titles, "line", "");
 
         let mut shown: BTreeSet<u32> = lines.keys().copied().collect();
-        // The context ends at the declaration; a line 0 holds what the compiler gave no line.
         let first = view.stacks[id].line.max(1);
+        let last = last_line(&source, first, shown.last().copied().unwrap_or(first));
         let around = lines.keys().flat_map(|&line| line.saturating_sub(CONTEXT)..=line.saturating_add(CONTEXT));
-        shown.extend(around.chain([first]).filter(|&line| line >= first && line as usize <= source.len()));
+        shown.extend(around.chain([first]).filter(|&line| (first..=last).contains(&line)));
         let hot = own_cost(lines) / 5;
         let mut previous = None;
         for number in shown {

@@ -212,11 +212,12 @@ impl View {
         text::nearby(self.name(function))
     }
 
-    /// `src/Repo.php:41`, or nothing if the function has no file. Line 0 stands for its declaration.
+    /// `src/Repo.php:41`, or nothing if that would add nothing to the name. Line 0 stands for the declaration.
     pub fn location(&self, function: FunctionId, line: u32) -> String {
         let Some(path) = self.path(function) else { return String::new() };
         let is_script = self.stacks[function].kind == Kind::Script;
         match if line == 0 && !is_script { self.stacks[function].line } else { line } {
+            0 if is_script => String::new(),
             0 => text::nearby(&path).to_owned(),
             line => format!("{}:{line}", text::nearby(&path)),
         }

@@ -5,7 +5,7 @@ use prof_profile::{Frame, Function, Kind, Metric, Mode, Node, Op, OpCounts};
 use crate::flamegraph::{blocks, find};
 use crate::support::*;
 
-const SOURCE: &str = "<?php\r\nfunction work() {\r\n\t$a = md5('x');\r\n\treturn inner();\r\n}\r\n";
+const SOURCE: &str = "<?php\r\nfunction work() {\r\n\t$a = md5('x');\r\n\treturn inner();\r\n}\r\nwork();\r\n";
 
 fn sampled(place: &Place) -> Sketch {
     fs::write(place.join("a.php"), SOURCE).unwrap();
@@ -22,8 +22,9 @@ fn each_line_has_its_cost_beside_it() {
     let place = Place::new();
     sampled(&place).save(&place);
     let text = place.prof("annotate --function work");
-    assert_has(&text, "work a.php:2\nself 40.0 ms (40.0%), total 100 ms");
+    assert_has(&text, "work a.php:2\nself 40.0 ms (40.0%) with built-in functions, total 100 ms");
     assert_has(&text, "30.0 ms 30.0% 30.0 ms 3 │ $a = md5('x');\n 10.0 ms 10.0% 70.0 ms 4 │ return inner();\n");
+    assert!(text.ends_with("5 │ }\n"), "{text}");
     place.refuses("annotate --function md5", "no lines of PHP");
     place.refuses("annotate --opcodes", "PROF_MODE=opcode");
 }

@@ -79,8 +79,7 @@ fn table(comparison: &Comparison, rows: &[&Row]) -> String {
         let mut cells = vec![marked(own), own.relative(), mean(metric, own.before), mean(metric, own.after)];
         cells.push(marked(total));
         cells.extend(calls.filter(|_| has_calls).map(|calls| calls.both(Metric::Calls)));
-        cells.push(view.short_name(id).into());
-        cells.extend(Some(view.location(id, 0)).filter(|place| place != view.short_name(id)));
+        cells.extend([view.short_name(id).into(), view.location(id, 0)]);
         cells
     };
     output::table(&titles, rows.iter().map(cells))

@@ -116,11 +116,12 @@ impl Ranking {
             cells.extend(has_per_call.then(|| per_call.unwrap_or_default()));
             match subject {
                 &Subject::Function(id) => {
-                    let site =
-                        call_sites.get(&id).map(|&(caller, line)| format!("from {}", view.location(caller, line)));
-                    let place = site.unwrap_or_else(|| view.location(id, 0));
-                    cells.push(view.short_name(id).into());
-                    cells.extend((place != view.short_name(id)).then_some(place));
+                    let place = match call_sites.get(&id) {
+                        Some(&(caller, 0)) => format!("from {}", view.short_name(caller)),
+                        Some(&(caller, line)) => format!("from {}", view.location(caller, line)),
+                        None => view.location(id, 0),
+                    };
+                    cells.extend([view.short_name(id).into(), place]);
                 }
                 Subject::Place(id, line, opline) => {
                     cells.extend(opline.clone());
