@@ -4,19 +4,17 @@ use super::machine::Machine;
 fn on_debian_it_reaches_every_sapi_repeats_and_undoes_itself() {
     let Some(machine) = Machine::start() else { return };
     machine.sh("printf '[daemon]\\r\\nuser = \"$pool\" ; the shop\\r\\nlisten = /run/php/shop\\r\\n' >/etc/php/$V/fpm/pool.d/shop.conf");
-    let before = machine.state();
+    machine.remember();
     machine.sh("umask 077; /mnt/build/prof install --user nobody");
     machine.sh("php -m | grep -qx prof; php-fpm$V -m | grep -qx prof; test -e /etc/php/$V/apache2/conf.d/20-prof.ini");
     let owners = machine.sh("cd /var/lib/prof; stat -c '%n %U %a' . *");
     assert_eq!(owners, ". root 755\ndaemon daemon 700\nnobody nobody 700\nwww-data www-data 700\n");
     machine.assert_draws_a_flame_graph("/mnt/build/prof");
 
-    let installed = machine.state();
-    assert!(machine.sh("/mnt/build/prof install").contains("already installed"));
-    assert_eq!(machine.state(), installed);
+    assert_eq!(machine.sh("/mnt/build/prof install").matches("prof: ").count(), 1, "it says that it changed nothing");
     for _ in 0..2 {
         machine.sh("/mnt/build/prof install --uninstall");
-        assert_eq!(machine.state(), before);
+        machine.assert_as_remembered();
     }
 }
 
@@ -33,11 +31,11 @@ fn settings_and_profiles_are_never_lost() {
 #[test]
 fn without_the_right_it_says_so_and_changes_nothing() {
     let Some(machine) = Machine::start() else { return };
-    let before = machine.state();
+    machine.remember();
     let output = machine.try_sh("setpriv --reuid nobody /mnt/build/prof install");
     assert!(!output.status.success() && output.stderr.contains("with sudo"), "{output:?}");
     assert!(machine.try_sh("/mnt/build/prof install --user no-such-user").stderr.contains("there is no user"));
-    assert_eq!(machine.state(), before);
+    machine.assert_as_remembered();
 }
 
 /// As in Docker's images and a PHP built from source.

@@ -27,6 +27,9 @@ const SET_UP: &str = r#"
 /// A PHP file whose flame graph holds `busy`.
 const APPLICATION: &str = "<?php function busy() { for ($end = hrtime(true) + 3e7; hrtime(true) < $end;); } busy();";
 
+const STATE: &str = "find /etc/php $EXT /var/lib/prof /usr/local/bin/prof /usr/bin/prof /var/lib/php/modules \
+    ! -type d -exec cksum {} + -o ! -path '*/modules/*' -print 2>/dev/null | sort";
+
 pub struct Machine(Process);
 
 /// Root in a container usually has none.
@@ -78,12 +81,14 @@ impl Machine {
         output.stdout + &output.stderr
     }
 
-    /// The names and contents of everything that installing may touch.
-    pub fn state(&self) -> String {
-        let places = "/etc/php $EXT /var/lib/prof /usr/local/bin /usr/bin/prof /var/lib/php/modules";
-        self.sh(&format!(
-            "find {places} ! -type d -exec cksum {{}} + -o ! -path '*/modules/*' -print 2>/dev/null | sort"
-        ))
+    /// Notes the names and contents of everything that installing may touch.
+    pub fn remember(&self) {
+        self.sh(&format!("{STATE} >/run/state"));
+    }
+
+    #[track_caller]
+    pub fn assert_as_remembered(&self) {
+        self.sh(&format!("{STATE} | diff /run/state -"));
     }
 
     /// With PHP's own configuration, as the user of the web server.

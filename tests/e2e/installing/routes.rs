@@ -19,7 +19,7 @@ fn the_deb_and_the_tarball_each_end_with_a_flame_graph() {
         .ok();
     machine.receive(dist.path());
     machine.sh("rm -r /mnt/build; umount /mnt/checkout");
-    let before = machine.state();
+    machine.remember();
 
     machine.sh(
         "dpkg -i php$V-prof_*.deb; grep -q 'COMMON DEVELOPMENT AND DISTRIBUTION' /usr/share/doc/php$V-prof/copyright",
@@ -27,7 +27,7 @@ fn the_deb_and_the_tarball_each_end_with_a_flame_graph() {
     machine.assert_draws_a_flame_graph("prof");
     machine.sh("phpdismod prof; dpkg -i php$V-prof_*.deb; ! php -m | grep -qx prof");
     machine.sh("dpkg -r php$V-prof");
-    assert_eq!(machine.state(), before);
+    machine.assert_as_remembered();
 
     // The two steps of packaging/Dockerfile.
     let dockerfile = fs::read_to_string(checkout().join("packaging/Dockerfile")).unwrap();
@@ -45,11 +45,11 @@ fn make_install_honours_destdir_and_prefix_and_undoes_itself() {
         .sh(&format!("{make} install DESTDIR='/tmp/a b' PREFIX=/opt >/dev/null; cd 'a b'; find . -type f | sort"));
     assert_eq!(staged, format!("./opt/bin/prof\n.{}/prof.so\n", installation().extension_dir.display()));
 
-    let before = machine.state();
+    machine.remember();
     machine.sh(&format!("{make} install; prof install"));
     machine.assert_draws_a_flame_graph("prof");
     machine.sh(&format!("{make} uninstall"));
-    assert_eq!(machine.state(), before);
+    machine.assert_as_remembered();
 }
 
 #[test]

@@ -22,9 +22,9 @@ pub struct Args {
     /// How long to profile it
     #[arg(long = "for", value_name = "TIME", default_value = "10s", value_parser = duration)]
     duration: Duration,
-    /// How to profile. trace needs prof.allow_trace=1
+    /// How to profile
     #[arg(long, default_value = "sample", ignore_case = true)]
-    #[arg(value_parser = mode_parser(&[Mode::Sample, Mode::Alloc, Mode::Trace]))]
+    #[arg(value_parser = mode_parser(&[Mode::Sample, Mode::Alloc]))]
     mode: Mode,
     #[command(flatten)]
     presentation: Presentation,
@@ -36,9 +36,9 @@ Examples:
   prof attach 4242 --for 5m --mode alloc       What does it keep? Then: prof top --growth";
 
 fn duration(typed: &str) -> Result<Duration, &'static str> {
-    let allowed = Duration::from_millis(1)..=Duration::from_secs(7 * 24 * 3600);
+    let allowed = Duration::from_millis(1)..=Duration::from_secs(24 * 3600);
     let duration = humantime::parse_duration(typed).ok().filter(|duration| allowed.contains(duration));
-    duration.ok_or("expected a time from 1ms to 7d, such as 10s or 5m")
+    duration.ok_or("expected a time from 1ms to 24h, such as 10s or 5m")
 }
 
 #[cfg(target_os = "linux")]

@@ -111,8 +111,8 @@ pub fn examine(report: &mut Report, workers: &Workers, wanted: Option<Mode>) {
 }
 
 fn lost_variables(report: &mut Report, workers: &Workers, pool: &Pool) {
-    // The first two are read before the environment is cleared. The others are the `prof` command's.
-    const NOT_LOST: [&str; 5] = ["PROF_ALLOW_TRACE", "PROF_ALLOW_ATTACH", "PROF_PUSH_", "PROF_BUILD", "PROF_CACHE"];
+    // The first is read before the environment is cleared. The others are the `prof` command's.
+    const NOT_LOST: [&str; 4] = ["PROF_ALLOW_TRACE", "PROF_PUSH_", "PROF_BUILD", "PROF_CACHE"];
     let Some(first) = pool.entries.first().filter(|_| workers.clears_env()) else { return };
     for (name, value) in workers.masters_variables() {
         let is_setting = name.starts_with("PROF_") && !NOT_LOST.iter().any(|known| name.starts_with(known));

@@ -4,7 +4,7 @@ use std::fs::{self, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::{env, iter};
 
 use anyhow::{Context, Result, bail};
@@ -44,11 +44,11 @@ pub fn enable(php: &Php, choice: &extension::Choice) -> Result<bool> {
     if let Some(entry) = foreign {
         note!("{} loads it, and stays as it is", entry.place());
     } else {
-        let old = fs::read_to_string(&ini_file).unwrap_or_default();
+        let old = content_of(&ini_file)?.unwrap_or_default();
         let loads = ini::read(&ini_file).unwrap_or_default().iter().any(|entry| entry.key == "zend_extension");
-        let mark = if is_new && !old.contains(COPIED) { COPIED } else { "" };
-        changed |= put(&ini_file, [mark, if loads { "" } else { INI }, &old].concat().as_bytes())?;
-        changed |= switch(php, "phpenmod", &[])?;
+        let mark = if is_new && !String::from_utf8_lossy(&old).contains(COPIED) { COPIED } else { "" };
+        changed |= put(&ini_file, &[mark.as_bytes(), if loads { b"" } else { INI.as_bytes() }, &old].concat())?;
+        changed |= link(php)?;
     }
     if !Php::ask(&php.binary, &[])?.has(NAME) {
         bail!(
@@ -65,13 +65,10 @@ pub fn disable(php: &Php) -> Result<bool> {
     if let Some(entry) = &foreign {
         warning!("{} goes on loading prof. Delete that line, which is not from `prof install`.", entry.place());
     }
-    let content = match fs::read(&ini_file) {
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(false),
-        content => content.with_context(|| format!("cannot read {}", text::path(&ini_file)))?,
-    };
+    let Some(content) = content_of(&ini_file)? else { return Ok(false) };
     let content = String::from_utf8_lossy(&content);
     crate::new_run::check_writable(&ini_file).map_err(cannot_write(&ini_file))?;
-    switch(php, "phpdismod", &["-p"])?;
+    unlink(php)?;
     if content.trim_start_matches(COPIED) == INI {
         remove(&ini_file)?;
     } else {
@@ -116,17 +113,41 @@ fn foreign_mention(php: &Php, ours: &Path) -> Option<ini::Entry> {
     extension::mentions(php).into_iter().find(|entry| entry.file.canonicalize().ok() != ours.canonicalize().ok())
 }
 
-/// On Debian, makes or deletes the link in each SAPI's `conf.d`. Says whether anything changed.
-fn switch(php: &Php, tool: &str, options: &[&str]) -> Result<bool> {
+/// On Debian, makes the link in each SAPI's `conf.d`. Says whether one was missing.
+fn link(php: &Php) -> Result<bool> {
     let Some(dir) = managed_dir(php) else { return Ok(false) };
     let links = || glob::glob(&format!("{}/*/conf.d/*-prof.ini", dir.display())).into_iter().flatten().count();
     let before = links();
-    let status =
-        Command::new(Path::new("/usr/sbin").join(tool)).args(options).args(["-v", php.series(), NAME]).status();
-    if !status.with_context(|| format!("cannot run {tool}"))?.success() {
+    debian_tool(php, "phpenmod", &[NAME])?;
+    Ok(links() != before)
+}
+
+fn unlink(php: &Php) -> Result<()> {
+    if managed_dir(php).is_some() {
+        // Given all SAPIs at once, phpdismod purges its records of the last one only.
+        for sapi in debian_tool(php, "phpquery", &["-S"])?.lines() {
+            debian_tool(php, "phpdismod", &["-p", "-s", sapi, NAME])?;
+        }
+    }
+    Ok(())
+}
+
+fn debian_tool(php: &Php, tool: &str, words: &[&str]) -> Result<String> {
+    let mut command = Command::new(Path::new("/usr/sbin").join(tool));
+    let output = command.args(["-v", php.series()]).args(words).stderr(Stdio::inherit()).output();
+    let output = output.with_context(|| format!("cannot run {tool}"))?;
+    if !output.status.success() {
         bail!("{tool} failed. Run this with sudo.");
     }
-    Ok(links() != before)
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+/// `None` if it is missing.
+fn content_of(path: &Path) -> Result<Option<Vec<u8>>> {
+    match fs::read(path) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+        content => content.map(Some).with_context(|| format!("cannot read {}", text::path(path))),
+    }
 }
 
 /// Replaces a file by renaming, since writing into a library that a running PHP has mapped crashes that PHP.
