@@ -64,5 +64,5 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 const NO_PROFILE: &str = "\
-the command left no profile. Unless PHP has said why, the command ran no PHP code, or started PHP with -n or \
-without its environment. Put `prof run --` directly before that PHP.";
+the command left no profile. Unless PHP has said why, the command ran no PHP code, or started another PHP version, \
+or started PHP with -n or without its environment. Put `prof run --` directly before that PHP.";
