@@ -1,5 +1,6 @@
 // One process runs all the tests, so that they share a browser.
 
+import "./php.js";
 import "./report.js";
 import "./serve.js";
 import "./text.js";
