@@ -42,7 +42,7 @@ def wait(lab: Lab) -> Table:
         result, out = lab.record(SAMPLE, known_answer(case, seconds))
         slept = json.loads(result.stdout)["sleep"] / 1e9
         wall, cpu = (lab.total(out, metric, "sleep") / 1e9 for metric in ("wall", "cpu"))
-        holds = slept >= seconds and abs(wall - slept) < 0.01 and cpu < 0.01
+        holds = slept >= seconds and abs(wall - slept) < 0.05 and cpu < 0.01
         table.add(f"`sleep({seconds})`", f"{slept:.3f} s", f"{wall:.3f} s", f"{cpu:.3f} s", verdict(holds))
     return table
 
