@@ -42,6 +42,26 @@ fn alloc_mode_names_what_a_worker_keeps() {
 }
 
 #[test]
+fn an_fpm_worker_gives_each_request_of_that_time_and_none_after() {
+    require!(Fpm);
+    let server = Site::default().ini("prof.allow_attach", 1).workers(1).fpm();
+    server.get("/work.php");
+    let worker = server.workers()[0];
+    let master = run(&mut attach(proc_status(worker, "PPid") as u32, &[]));
+    assert!(master.stderr.contains("FPM's master"), "{master:?}");
+
+    let mut prof = Process::spawn(&mut attach(worker, &["--for", "2s"]));
+    wait_for("prof to wait", || prof.stderr().contains("profiling process").then_some(()));
+    (0..2).for_each(|_| drop(server.get("/work.php?sleep=30")));
+    let summary = prof.wait().ok().stderr;
+    assert!(summary.contains("profiles of GET /work.php") && summary.contains("usleep"), "{summary}");
+    let before = server.profiles().paths();
+    server.get("/work.php?ms=5");
+    server.reload();
+    assert_eq!(server.profiles().paths(), before);
+}
+
+#[test]
 fn ctrl_c_shows_what_there_is() {
     let worker = started(Php::code(BUSY).set("allow_attach", "1"));
     let mut prof = Process::spawn(&mut attach(worker.pid(), &["--for", "1h"]));

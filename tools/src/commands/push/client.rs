@@ -52,7 +52,8 @@ impl Client {
         if let Some(file) = &to.ca_file {
             let pem = fs::read(file).with_context(|| format!("cannot read {}", text::path(file)))?;
             let certificate = |item| if let Ok(PemItem::Certificate(found)) = item { Some(found) } else { None };
-            let roots: Vec<_> = parse_pem(pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&pem)).filter_map(certificate).collect();
+            let roots: Vec<_> =
+                parse_pem(pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&pem)).filter_map(certificate).collect();
             if roots.is_empty() {
                 bail!("{} holds no certificate in PEM form", text::path(file));
             }
