@@ -9,6 +9,7 @@ use std::path::Path;
 use anstyle::{AnsiColor, Style};
 use anyhow::{Result, anyhow, bail};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use unicode_width::UnicodeWidthStr;
 
 use crate::text;
 
@@ -112,32 +113,37 @@ pub fn row_limit(typed: Option<usize>, default: Option<usize>) -> usize {
 
 /// Columns of text under a bold header. A title that starts with `>` aligns its column to the right.
 pub fn table(titles: &[impl AsRef<str>], rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let mut rows: Vec<Vec<String>> = rows.into_iter().collect();
-    if let Some((terminal_size::Width(width), _)) = terminal_size::terminal_size_of(io::stdout()) {
-        fit(titles, &mut rows, width.into());
+    const WIDEST: usize = 70;
+    let header: Vec<String> = titles.iter().map(|title| title.as_ref().trim_start_matches('>').to_owned()).collect();
+    let mut rows: Vec<Vec<String>> = std::iter::once(header).chain(rows).collect();
+    let room = terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0.into());
+    if let Some(room) = room {
+        fit(titles.len(), &mut rows, room);
     }
-    let mut table = comfy_table::Table::new();
-    table.load_preset(comfy_table::presets::NOTHING);
-    table.set_header(titles.iter().map(|title| title.as_ref().trim_start_matches('>'))).add_rows(rows);
-    for (column, title) in table.column_iter_mut().zip(titles) {
-        column.set_padding((0, 2));
-        if title.as_ref().starts_with('>') {
-            column.set_cell_alignment(comfy_table::CellAlignment::Right);
-        }
+    // One long statement sticks out, rather than push every row aside.
+    let widths = column_widths(titles.len(), &rows, if room.is_some() { usize::MAX } else { WIDEST });
+    let mut table = String::new();
+    for (row, style) in rows.iter().zip(std::iter::once(BOLD).chain(std::iter::repeat(Style::new()))) {
+        let cells = row.iter().zip(titles).zip(&widths).map(|((cell, title), width)| {
+            let padding = " ".repeat(width.saturating_sub(cell.width()));
+            if title.as_ref().starts_with('>') { format!("{padding}{cell}  ") } else { format!("{cell}{padding}  ") }
+        });
+        table += &format!("{style}{}{style:#}\n", cells.collect::<String>().trim_end());
     }
-    let styles = std::iter::once(BOLD).chain(std::iter::repeat(Style::new()));
-    table.lines().zip(styles).map(|(line, style)| format!("{style}{}{style:#}\n", line.trim_end())).collect()
+    table
+}
+
+/// Of each column's widest cell, among those within the limit.
+fn column_widths(columns: usize, rows: &[Vec<String>], limit: usize) -> Vec<usize> {
+    let widths =
+        |column| rows.iter().filter_map(move |row: &Vec<String>| row.get(column)).map(|cell: &String| cell.width());
+    (0..columns).map(|column: usize| widths(column).filter(|&width| width <= limit).max().unwrap_or(0)).collect()
 }
 
 /// Shortens the widest columns until the rows fit, or no column is wider than an id.
-fn fit(titles: &[impl AsRef<str>], rows: &mut [Vec<String>], room: usize) {
+fn fit(columns: usize, rows: &mut [Vec<String>], room: usize) {
     const NARROWEST: usize = 31;
-    let widths: Vec<usize> = (titles.iter().enumerate())
-        .map(|(column, title)| {
-            let cells = rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count());
-            cells.fold(title.as_ref().len(), usize::max)
-        })
-        .collect();
+    let widths = column_widths(columns, rows, usize::MAX);
     let fits = |&limit: &usize| widths.iter().map(|&width| width.min(limit) + 2).sum::<usize>() <= room + 2;
     let limit = (NARROWEST..=room).rev().find(fits).unwrap_or(NARROWEST);
     rows.iter_mut().flatten().for_each(|cell| *cell = text::shorten(cell, limit));

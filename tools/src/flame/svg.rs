@@ -14,10 +14,12 @@ use crate::view::{preorder, sum};
 pub type Rgb = [u8; 3];
 
 /// The width for which labels are cut where scripts do not run, as in an `<img>`, and that of a letter.
-const IMAGE_WIDTH: f64 = 1200.0;
+const IMAGE_WIDTH: f64 = 1180.0;
 const LETTER_WIDTH: f64 = 7.3;
 /// inferno adds widths up unchecked, and its script holds them in doubles.
 const MAX_WIDTH: u64 = 1 << 48;
+
+const LABEL_SCRIPT: &str = include_str!("../../web/src/flame-labels.js");
 
 pub struct Look {
     pub name: String,
@@ -95,6 +97,7 @@ impl Graph {
         let mut parts = plain.split("<g><title>");
         let (head, frames) = parts.next()?.split_once(r#"<svg id="frames""#)?;
         let (head, details) = head.split_once(r#"<text id="details""#)?;
+        let head = format!("{head}<script><![CDATA[{LABEL_SCRIPT}]]></script>");
         let details = details.replacen("> <", &format!(">{} <", text::xml(&self.footer)), 1);
         let mut svg = format!(r#"{head}{}<text id="details"{details}<svg id="frames"{frames}"#, self.legend());
         for part in parts {
@@ -110,10 +113,12 @@ impl Graph {
             };
             if let Some(Look { name, details, colour: [r, g, b] }) = look {
                 let percent: f64 = place.split_once(r#"width=""#)?.1.split_once('%')?.0.parse().ok()?;
-                let label = text::xml(&fit(name, (percent / 100.0 * IMAGE_WIDTH / LETTER_WIDTH) as usize));
+                let label = text::xml(&fit(name, ((percent / 100.0 * IMAGE_WIDTH - 4.0) / LETTER_WIDTH) as usize));
+                let short = Some(short(name)).filter(|short| short != name);
+                let short = short.map_or(String::new(), |short| format!(r#" data-short="{}""#, text::xml(short)));
                 let (name, details) = (text::xml(name), text::xml(details));
                 _ = write!(svg, r#"<g><title>{name} ({details})</title>{place} fill="rgb({r},{g},{b})"{between}"#);
-                _ = writeln!(svg, "<text {text_place}>{label}</text></g>");
+                _ = writeln!(svg, "<text {text_place}{short}>{label}</text></g>");
             }
             svg.push_str(rest);
         }
@@ -129,11 +134,20 @@ impl Graph {
     }
 }
 
-/// The end of a name says most, in a namespace as in a path.
+/// A path without its directory, or a name without its namespace. Statements and URLs stay whole.
+fn short(name: &str) -> &str {
+    let is_path = name.starts_with('/') || name.starts_with("phar://");
+    let first_word = name.split([' ', ':']).next().unwrap_or(name);
+    let cut = if is_path { name.rfind('/') } else { first_word.rfind('\\') };
+    // `\xff` is an escape, not a namespace.
+    cut.map(|at| &name[at + 1..]).filter(|rest| is_path || !rest.starts_with('x')).unwrap_or(name)
+}
+
+/// What [`LABEL_SCRIPT`] does, for where scripts do not run.
 fn fit(name: &str, letters: usize) -> String {
-    match name.chars().count() {
-        _ if letters < 4 => String::new(),
-        len if len < letters => name.to_owned(),
-        len => "..".chars().chain(name.chars().skip(len + 3 - letters)).collect(),
+    match [name, short(name)].into_iter().find(|name| name.chars().count() <= letters) {
+        _ if letters < 3 => String::new(),
+        Some(whole) => whole.to_owned(),
+        None => short(name).chars().take(letters - 1).chain(['…']).collect(),
     }
 }

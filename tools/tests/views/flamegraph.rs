@@ -54,6 +54,15 @@ fn blocks_have_real_units_and_the_colour_of_their_origin() {
 }
 
 #[test]
+fn a_narrow_block_drops_its_namespace_first() {
+    let stacks = [("Shop\\Model\\Cart::total", 8), ("mysqli_real_connect", 6), ("Shop\\wide", 86)];
+    let svg = Place::of(Sketch::new(Mode::Sample).timed(&stacks)).prof("flamegraph -o -");
+    for label in [">Cart::total<", ">mysqli_r…<", ">Shop\\wide<"] {
+        assert_has(&svg, label);
+    }
+}
+
+#[test]
 fn an_inverted_graph_starts_from_the_leaves() {
     let blocks = draw(shop(), "--inverted");
     let md5 = find(&blocks, "md5 (120 ms");
@@ -71,7 +80,8 @@ fn a_browser_zooms_and_searches() {
     let page = place.tool("chromium", &format!("{options} '{url}'"));
     // 50 ms of the 550 that are in view.
     assert_has(&page, "Matched: 9.1%");
-    assert_has(&page, ">SELECT * FROM items WHERE id = ? </text>");
+    assert_has(&page, ">SELECT * FROM items WHERE id = ?</text>");
+    assert_has(&page, ">md5</text>");
 }
 
 #[test]

@@ -31,6 +31,12 @@ fn a_line_a_file_and_a_package_pay_for_the_builtins_they_call() {
 }
 
 #[test]
+fn a_statement_is_traced_to_the_application_that_asked_for_it() {
+    let stack = "show @/app/a.php:1 #2 > send @/app/vendor/db/db/Db.php:1 #9 > PDO::query > SELECT ?";
+    assert_has(&Place::of(Sketch::new(Mode::Sample).timed(&[(stack, 5)])).prof("top"), "SELECT ? from /app/a.php:2");
+}
+
+#[test]
 fn a_function_has_callers_and_callees() {
     let place = Place::of(shop());
     let text = place.prof("top --function MD5");

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use anyhow::{Result, bail};
-use prof_profile::{FrameId, FunctionId, Metric, NodeId};
+use prof_profile::{FrameId, FunctionId, Kind, Metric, NodeId};
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
@@ -220,11 +220,20 @@ fn groups(view: &View, values: &[u64], name_of: impl Fn(FunctionId) -> Option<St
     ids.into_iter().map(|(name, id)| Row { subject: Subject::Group(name), cost: costs[id], count: None }).collect()
 }
 
-/// For each function that has no source, the place from which it costs most.
+/// For each function that has no source, the place from which it costs most. For a statement or an HTTP call that
+/// is the application's function, if there is one, since a library sends them all from one line.
 fn call_sites(view: &View, values: &[u64]) -> FxHashMap<FunctionId, (FunctionId, u32)> {
+    let categories: Vec<Category> = view.function_ids().map(|id| view.category(id)).collect();
+    let category = |node: NodeId| categories[view.function_at(node).index()];
     let mut amounts = FxHashMap::default();
     for (node, (code, &value)) in view.node_ids().zip(view.code_frames().into_iter().zip(values)) {
-        if let Some(code) = code.filter(|_| value > 0 && view.stacks.function_of(node).file.is_none()) {
+        if let Some(mut code) = code.filter(|_| value > 0 && view.stacks.function_of(node).file.is_none()) {
+            if category(node) == Category::External {
+                let is_own = |&at: &NodeId| {
+                    category(at) == Category::Application && view.stacks.function_of(at).kind == Kind::User
+                };
+                code = view.stacks.ancestry(node).find(is_own).map_or(code, |own| view.stacks[own].frame);
+            }
             let site = (view.stacks[code].function, view.stacks[code].line);
             add(amounts.entry((view.function_at(node), site)).or_default(), value);
         }
