@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use prof_profile::{Batch, MemoryPoint, Metric, Mode, Recorder, Summary, dir};
-use prof_zend::{Probe, Stack, StackCopy, Tolerant};
+use prof_zend::{Probe, Stack, StackCopy, TOLERANT_READS, Tolerant};
 
 use crate::hooks::{Source, sample};
 use crate::record::{Record, Ticks};
@@ -152,12 +152,12 @@ impl Session {
 
     /// `None` where the system call is denied.
     pub fn tolerant(&self) -> Option<Tolerant> {
-        Tolerant::is_known_allowed().then(|| Tolerant::new(self.process))
+        TOLERANT_READS.is_known_granted().then(|| Tolerant::new(self.process))
     }
 
     /// The ticker's work. Gives the time of the next tick, unless the session is over.
     pub fn tick(self: &Arc<Self>) -> Option<Instant> {
-        let tolerant = Tolerant::is_allowed().then(|| Tolerant::new(self.process));
+        let tolerant = TOLERANT_READS.is_granted().then(|| Tolerant::new(self.process));
         let mut guard = self.state()?;
         let (state, probe) = (&mut *guard, &self.target.probe);
         let (elapsed, cpu_ns) = (self.started.elapsed(), self.cpu_ns());

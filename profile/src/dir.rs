@@ -16,6 +16,8 @@ pub const DRAFT_EXTENSION: &str = "prof-draft";
 pub const DEFAULT_PREFIX: &str = "prof-";
 /// Where `prof install` makes a directory for each user, which is then that user's default.
 pub const SYSTEM_DIR: &str = "/var/lib/prof";
+/// Where no limit is set, nothing is deleted, and no profile is added once they take this much space.
+pub const PAUSE_AT: u64 = 1 << 30;
 
 pub fn current_user() -> u32 {
     rustix::process::geteuid().as_raw()
@@ -23,7 +25,20 @@ pub fn current_user() -> u32 {
 
 /// The current user's default directory.
 pub fn default_dir() -> PathBuf {
-    std::env::temp_dir().join(format!("{DEFAULT_PREFIX}{}", current_user()))
+    let user = current_user();
+    installed_dir(user).unwrap_or_else(|| std::env::temp_dir().join(format!("{DEFAULT_PREFIX}{user}")))
+}
+
+/// The one that `prof install` made for a user. It is found by its owner, as looking up a name may use the network.
+pub fn installed_dir(user: u32) -> Option<PathBuf> {
+    let entries = fs::read_dir(SYSTEM_DIR).ok()?.flatten();
+    let own = entries.filter(|entry| entry.metadata().is_ok_and(|it| it.is_dir() && it.uid() == user));
+    own.map(|entry| entry.path()).min()
+}
+
+/// The disk space that a file of this length counts for. A file system may report none until it has written it out.
+pub fn space(len: u64) -> u64 {
+    len.next_multiple_of(4096)
 }
 
 /// Creates a directory if it is missing, for its owner alone.

@@ -1,6 +1,7 @@
 //! The listener that lets `prof attach` start profiles in this process, even while PHP is blocked.
 
 use std::io;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::sync::{Arc, Mutex};
@@ -97,8 +98,7 @@ impl Standby {
 fn listen() -> io::Result<Listener> {
     super::fork::watch();
     let socket = UnixListener::bind_addr(&SocketAddr::from_abstract_name(attach::socket_name(std::process::id()))?)?;
-    let socket =
-        UnixListener::from(std::os::fd::OwnedFd::from(dir::above_stdio(std::os::fd::OwnedFd::from(socket).into())?));
+    let socket = UnixListener::from(OwnedFd::from(dir::above_stdio(OwnedFd::from(socket).into())?));
     let registration = ClosedInChildren::new(&socket);
     super::spawn("prof-attach", move || {
         let _registration = registration;
@@ -115,8 +115,7 @@ fn listen() -> io::Result<Listener> {
 
 fn serve(peer: &UnixStream) -> io::Result<()> {
     let _registration = ClosedInChildren::new(peer);
-    let user = rustix::net::sockopt::socket_peercred(peer)?.uid;
-    let is_allowed = user.is_root() || user.as_raw() == dir::current_user();
+    let is_allowed = [0, dir::current_user()].contains(&user_of(peer)?);
     // Strangers cannot hold the listener up for long.
     peer.set_read_timeout(Some(Duration::from_millis(if is_allowed { 2000 } else { 20 })))?;
     let outcome = if is_allowed {
@@ -132,6 +131,18 @@ fn serve(peer: &UnixStream) -> io::Result<()> {
         Err(refusal) => Reply { refusal, ..Reply::default() },
     };
     attach::send(&reply, peer)
+}
+
+/// Its process id is 0 if it is outside our container, which rustix's wrapper of this call refuses.
+fn user_of(peer: &UnixStream) -> io::Result<u32> {
+    let (mut who, mut len) = (libc::ucred { pid: 0, uid: u32::MAX, gid: 0 }, size_of::<libc::ucred>() as _);
+    // SAFETY: it writes at most `len` bytes to `who`.
+    match unsafe {
+        libc::getsockopt(peer.as_raw_fd(), libc::SOL_SOCKET, libc::SO_PEERCRED, (&raw mut who).cast(), &mut len)
+    } {
+        0 => Ok(who.uid),
+        _ => Err(io::Error::last_os_error()),
+    }
 }
 
 fn begin(request: Request) -> Result<Settings, String> {

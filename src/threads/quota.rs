@@ -10,13 +10,10 @@ use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use prof_profile::dir;
+use prof_profile::dir::{self, PAUSE_AT};
 
 use super::fork::ClosedInChildren;
 
-/// Where no limit is set, nothing is deleted, and no profile is added past this.
-const PAUSE_AT: u64 = 1 << 30;
-const BLOCK: u64 = 4096;
 /// Seconds after which a directory that had no room is counted again.
 const RECOUNT_WHEN_FULL: u64 = 5;
 
@@ -42,7 +39,7 @@ pub fn admits(dir: &Path, limit: Option<u64>) -> bool {
 
 /// Notes that a file has grown, and deletes the oldest profiles if that is due.
 pub fn charge(dir: &Path, limit: Option<u64>, size_before: u64, size: u64) {
-    let growth = size.next_multiple_of(BLOCK).saturating_sub(size_before.next_multiple_of(BLOCK));
+    let growth = dir::space(size).saturating_sub(dir::space(size_before));
     if growth > 0 {
         let _ = update(dir, limit, growth);
     }
@@ -85,8 +82,7 @@ fn update(dir: &Path, limit: Option<u64>, growth: u64) -> io::Result<Ledger> {
 /// The disk space that profiles take, after making room if they have passed `limit`.
 fn count(dir: &Path, limit: Option<u64>) -> io::Result<u64> {
     let paths = dir::list(dir, &[dir::EXTENSION, dir::DRAFT_EXTENSION])?;
-    // A file system may count no blocks for a file that it has yet to write out.
-    let space = |path| std::fs::symlink_metadata(path).map_or(0, |it| it.len().next_multiple_of(BLOCK));
+    let space = |path| std::fs::symlink_metadata(path).map_or(0, |it| dir::space(it.len()));
     let sizes = Vec::from_iter(paths.iter().map(space));
     let mut used: u64 = sizes.iter().sum();
     if let Some(limit) = limit.filter(|&limit| used >= limit) {

@@ -7,6 +7,8 @@ use std::sync::{Arc, Mutex};
 use std::thread::{self, Thread};
 use std::time::Instant;
 
+use prof_zend::Permission;
+
 use super::lock;
 use crate::session::Session;
 
@@ -42,9 +44,29 @@ impl Ticker {
     }
 }
 
+static SHORT_SLICE: Permission = Permission::new(ask_for_short_slice);
+
+/// From Linux 6.12, a thread with a short slice gets a busy processor as soon as it wakes. Otherwise a tick may have to
+/// wait until PHP sleeps, and find only that. It needs no privilege, and gives us no larger share.
+fn ask_for_short_slice() -> bool {
+    const SCHED_FLAG_KEEP_POLICY: u64 = 0x08;
+    let size = size_of::<libc::sched_attr>() as u32;
+    // SAFETY: the structure is plain numbers, and both calls concern only the calling thread.
+    unsafe {
+        let mut attributes: libc::sched_attr = std::mem::zeroed();
+        libc::syscall(libc::SYS_sched_getattr, 0, &raw mut attributes, size, 0) == 0 && {
+            (attributes.sched_flags, attributes.sched_runtime) = (SCHED_FLAG_KEEP_POLICY, 100_000);
+            libc::syscall(libc::SYS_sched_setattr, 0, &raw const attributes, 0) == 0
+        }
+    }
+}
+
 fn run(agenda: &Mutex<Agenda>) {
     // With the usual slack, the kernel would wake us together with PHP's own timers, and ticks would favour them.
     let _ = rustix::thread::set_current_timer_slack(NonZero::new(1));
+    if SHORT_SLICE.is_granted() {
+        ask_for_short_slice();
+    }
     let mut sessions: Vec<(Instant, Arc<Session>)> = Vec::new();
     loop {
         let now = Instant::now();

@@ -19,6 +19,7 @@ pub mod module;
 pub mod opcodes;
 mod probe;
 pub mod request;
+mod sandbox;
 pub mod signature;
 mod sys;
 mod value;
@@ -26,8 +27,9 @@ mod value;
 pub use frame::{Frame, Stack};
 pub use function::{Code, Description, Function, Identity, Opline};
 pub use local::{PerRequest, Slot};
-pub use memory::{Live, Memory, Tolerant};
+pub use memory::{Live, Memory, TOLERANT_READS, Tolerant};
 pub use probe::{FrameCopy, Probe, StackCopy};
+pub use sandbox::Permission;
 pub use value::{Call, Object, Return, Value};
 
 pub const PHP_VERSION: &std::ffi::CStr = sys::PHP_VERSION;

@@ -2,9 +2,8 @@
 
 use std::cell::RefCell;
 use std::mem::MaybeUninit;
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
-use crate::sys;
+use crate::{Permission, sys};
 
 /// Longer names and paths are cut, so that a wild length cannot make a huge allocation.
 const MAX_STRING: usize = 4096;
@@ -88,57 +87,17 @@ pub struct Tolerant {
 
 /// Divides the page size, so a block is readable as a whole or not at all.
 const BLOCK: usize = 1024;
-const UNKNOWN: u8 = 2;
-static IS_ALLOWED: AtomicU8 = AtomicU8::new(UNKNOWN);
+
+/// Whether [`Tolerant`] may be used.
+pub static TOLERANT_READS: Permission = Permission::new(|| {
+    let marker = 1usize;
+    word::<usize>(&Tolerant::new(std::process::id()), &raw const marker as usize).is_some()
+});
 
 impl Tolerant {
-    /// `process` is the caller's own id. Check [`Tolerant::is_allowed`] first.
+    /// `process` is the caller's own id. Check [`TOLERANT_READS`] first.
     pub fn new(process: u32) -> Self {
         Self { process: process as _, blocks: RefCell::new([(usize::MAX, [MaybeUninit::uninit(); BLOCK]); 8]) }
-    }
-
-    /// Whether the system call works here, as [`Tolerant::is_allowed`] found; false before that has run.
-    pub fn is_known_allowed() -> bool {
-        IS_ALLOWED.load(Relaxed) == 1
-    }
-
-    /// Finds out, once, whether the system call works here.
-    pub fn is_allowed() -> bool {
-        if IS_ALLOWED.load(Relaxed) == UNKNOWN {
-            IS_ALLOWED.store(Self::attempt().into(), Relaxed);
-        }
-        Self::is_known_allowed()
-    }
-
-    /// A seccomp filter may kill the caller instead of refusing it, so under one
-    /// a throwaway child tries first.
-    fn attempt() -> bool {
-        extern "C" fn attempt(_: *mut libc::c_void) -> libc::c_int {
-            let marker = 1usize;
-            word::<usize>(&Tolerant::new(std::process::id()), &raw const marker as usize).map_or(1, |_| 0)
-        }
-        extern "C" fn attempt_without_core(data: *mut libc::c_void) -> libc::c_int {
-            // SAFETY: this changes only the child.
-            unsafe { libc::prctl(libc::PR_SET_DUMPABLE, 0) };
-            attempt(data)
-        }
-        // SAFETY: this only asks.
-        if unsafe { libc::prctl(libc::PR_GET_SECCOMP) } == 0 {
-            return attempt(std::ptr::null_mut()) == 0;
-        }
-        let mut stack = vec![0u128; 8 << 10];
-        let mut status = 1;
-        // SAFETY: the child gets a copy of our memory, runs on its copy of `stack`, takes no lock and exits. With no
-        // exit signal, the program gets no SIGCHLD and its own `wait` does not see the child.
-        unsafe {
-            let top = stack.as_mut_ptr_range().end.cast();
-            let child = libc::clone(attempt_without_core, top, libc::CLONE_FILES, std::ptr::null_mut());
-            while child > 0
-                && libc::waitpid(child, &mut status, libc::__WALL) < 0
-                && std::io::Error::last_os_error().kind() == std::io::ErrorKind::Interrupted
-            {}
-        }
-        status == 0
     }
 }
 
