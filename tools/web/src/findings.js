@@ -85,6 +85,11 @@ function waitingFinding(app) {
   const [fn] = greatest(waits, 1);
   const waited = wall.sum - cpu.sum;
   const lead = h("b", {}, `${wall.share(waited)} of the time was spent waiting`);
+  // PHP's own code does not block, so time that it spent off the CPU was taken from it.
+  const starved = waits.reduce((sum, wait, id) => sum + (app.profile.functions[id].kind === "user" ? wait : 0), 0);
+  if (starved > Math.max(waited / 2, NOTABLE * wall.sum)) {
+    return [lead, ", mostly in the middle of PHP code: the machine was probably short of CPU"];
+  }
   if (fn === undefined || waits[fn] < NOTABLE * waited) return [lead, ", spread over many places"];
   if (fn === greatest(wall.functions.self, 1)[0]) return [lead, `, ${formatTime(waits[fn])} of it there`];
   return [lead, `, ${formatTime(waits[fn])} of it in `, ...blame(app, fn, hotSpots(wall, [fn])[0])];
@@ -105,7 +110,8 @@ function ownerFinding({ owners, costs }) {
   const [owner, second] = greatest(self, 2);
   if (second === undefined || self[owner] < NOTABLE * costs.sum) return undefined;
   const lead = `${owners.names[owner]} accounts for ${costs.share(self[owner])} of the ${METRICS[costs.metric].noun}`;
-  return [h("b", {}, lead), `; next is ${owners.names[second]} with ${costs.share(self[second])}`];
+  const next = self[second] >= costs.sum / 20 && `; next is ${owners.names[second]} with ${costs.share(self[second])}`;
+  return [h("b", {}, lead), next];
 }
 
 /** @param {App} app @returns {Child[] | undefined} */

@@ -14,7 +14,7 @@ import { notice, splitName } from "./widgets.js";
 /** @param {App} app */
 function legend({ owners, costs }) {
   const totals = new Float64Array(owners.names.length);
-  costs.functions.self.forEach((value, fn) => (totals[owners.ofFunction[fn]] += value));
+  costs.functions.total.forEach((value, fn) => (totals[owners.ofFunction[fn]] += value));
   const colours = new Map(greatest(totals, totals.length).map((owner) => [owners.colours[owner], owners.names[owner]]));
   if (colours.delete("other")) colours.set("other", "Other packages");
   return [...colours].map(([colour, name]) => h("span", {}, swatch(colour), name));

@@ -40,7 +40,11 @@ function hottestCard(app, costs, title) {
     () => app.go({ view: "functions", sort: "self", package: "", metric }),
     "All functions",
   );
-  return card(title, all, dataTable(["Function and hottest line", "Self", "Share"], rows));
+  return card(
+    title,
+    all,
+    dataTable([spots.some(({ line }) => line > 0) ? "Function and hottest line" : "Function", "Self", "Share"], rows),
+  );
 }
 
 /** @param {App} app */

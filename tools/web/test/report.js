@@ -64,6 +64,12 @@ test("a trace shows repeated queries and calls", async (t) => {
   assert.deepEqual((await rowsOf(page, ".functions"))[0].slice(-2), ["120", "500 µs"]);
 });
 
+test("PHP code that is off the CPU points at a busy machine", async (t) => {
+  const stacks = [{ frames: [user("work", "/app/a.php", 1, 2)], wall: 100 * MS, cpu: 40 * MS }];
+  const page = await open(t, report(record({ stacks })));
+  assert.match(await page.locator(".findings").textContent(), /60% of the time was spent waiting.*short of CPU/);
+});
+
 test("a memory profile opens on bytes, and shows who holds them", async (t) => {
   const stacks = [
     { frames: [user("churn", "/app/a.php", 1, 2)], wall: MS, alloc: 9 << 20, allocs: 90 },
