@@ -5,11 +5,13 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
 import tomllib
 from collections import Counter
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from fnmatch import fnmatch
 from pathlib import Path
@@ -32,6 +34,21 @@ class Outcome:
     statuses: dict[str, str]
     # Tests that pass without prof and fail with it, or that crash only with it.
     differences: list[str]
+
+
+def run_and_sweep(command: list[str], cwd: Path, env: dict[str, str]) -> str:
+    """Returns what the command printed, and kills the processes that it left behind, as some tests do."""
+    with tempfile.TemporaryFile("w+", errors="replace") as log:
+        process = subprocess.Popen(
+            command, cwd=cwd, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+        )
+        try:
+            process.wait()
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+        log.seek(0)
+        return log.read()
 
 
 class Suite:
@@ -65,7 +82,7 @@ class Suite:
 
     def execute(self, mode: str, jit: bool, tests: list[str]) -> dict[str, str]:
         ini = ["zend_extension=opcache", "opcache.enable_cli=1", *JIT] if jit else []
-        with tempfile.TemporaryDirectory() as scratch:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
             profiles, results = Path(scratch, "profiles"), Path(scratch, "results")
             env = ENVIRONMENT | {"NO_INTERACTION": "1", "SKIP_ONLINE_TESTS": "1", "SKIP_PERF_SENSITIVE": "1"}
             if mode != OFF:
@@ -73,10 +90,10 @@ class Suite:
                 env |= FASTEST | {"PROF_MODE": mode, "PROF_DIR": str(profiles)}
             options = ["-p", self.php.binary, "-n", *as_options(ini), "--offline", "-q", f"-j{self.jobs}"]
             command = [self.php.binary, "-n", "run-tests.php", *options, "-W", str(results), *tests]
-            done = subprocess.run(command, cwd=self.tree, env=env, stdin=subprocess.DEVNULL, capture_output=True)
+            printed = run_and_sweep(command, self.tree, env)
             lines = results.read_text().splitlines() if results.exists() else []
             if not lines:
-                raise Failure(f"run-tests.php ran nothing:\n{(done.stdout + done.stderr)[-2000:].decode()}")
+                raise Failure(f"run-tests.php ran nothing:\n{printed[-2000:]}")
             if mode != OFF and tests == FOLDERS:
                 # Proves that the tests were profiled, and that every profile opens.
                 run(PROF, "top", profiles)
