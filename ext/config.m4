@@ -15,6 +15,7 @@ if test "$PHP_PROF" != no; then
     *) PROF_PHP_CONFIG=$(pwd)/$PROF_PHP_CONFIG ;;
   esac
 
+  PHP_ADD_BUILD_DIR([modules])
   PHP_SUBST([CARGO])
   PHP_SUBST([PROF_PHP_CONFIG])
   PHP_ADD_MAKEFILE_FRAGMENT([$abs_srcdir/Makefile.frag], [$abs_srcdir], [.])
