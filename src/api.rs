@@ -38,15 +38,23 @@ pub const FUNCTIONS: &[Signature] = &[
 ];
 
 extern "C" fn start(call: Call, result: Return) {
-    let Some(settings) = call.parse_optional_array().and_then(|options| settings_from(call, options)) else { return };
-    let started = std::panic::catch_unwind(|| request::start(settings)).unwrap_or(Ok(None));
-    let started = started.map_err(|fault| log::line(format!("{fault}. Prof\\start() does nothing")));
+    let Some(options) = call.parse_optional_array().and_then(|options| checked(call, options)) else { return };
+    let started = std::panic::catch_unwind(|| {
+        let settings = Settings::read(&options)?;
+        // The code that runs next has been compiled already.
+        request::start(Settings {
+            mode: if settings.mode == Mode::Opcode { Mode::Sample } else { settings.mode },
+            ..settings
+        })
+    });
+    let started =
+        started.unwrap_or(Ok(None)).map_err(|fault| log::line(format!("{fault}. Prof\\start() does nothing")));
     result.set_bool(started.is_ok_and(|session| session.is_some()));
     log::flush();
 }
 
-/// Throws an error if it gives `None`.
-fn settings_from(call: Call, options: Vec<(Vec<u8>, Value)>) -> Option<Settings> {
+/// Throws an error if it gives `None`. A bad setting of the server's is no reason to.
+fn checked(call: Call, options: Vec<(Vec<u8>, Value)>) -> Option<Vec<(Setting, Vec<u8>)>> {
     let argument = |fault: String| format!("Prof\\start(): Argument #1 ($options) {fault}");
     let refuse = |fault: String| call.throw_value_error(&argument(fault));
     let mut texts: Vec<(Setting, Vec<u8>)> = Vec::new();
@@ -69,13 +77,13 @@ fn settings_from(call: Call, options: Vec<(Vec<u8>, Value)>) -> Option<Settings>
         };
         texts.push((setting, text));
     }
-    let settings = Settings::read(&texts).map_err(|fault| refuse(format!("is not valid: {fault}"))).ok()?;
+    let settings = Settings::from_options(&texts).map_err(|fault| refuse(format!("is not valid: {fault}"))).ok()?;
     if settings.mode == Mode::Opcode {
         let remedy = "set PROF_ENABLE=1 and PROF_MODE=opcode for the whole request";
         refuse(format!("cannot have the mode opcode, as opcode handlers are bound when code is compiled: {remedy}"));
         return None;
     }
-    Some(settings)
+    Some(texts)
 }
 
 extern "C" fn stop(call: Call, result: Return) {

@@ -231,11 +231,12 @@ impl Session {
             self.sum_up(state);
             state.source.harvest(&mut state.record, &state.ticks);
             state.has_file = true;
-            if !self.threads.collector.send_batch(
-                self,
-                state.record.summary.clone(),
-                state.record.recorder.take_batch(),
-            ) {
+            // A trace keeps its samples for the last batch, where they are thinned to suit the size of its tree.
+            let recorder = &mut state.record.recorder;
+            let kept = (self.settings.mode == Mode::Trace).then(|| std::mem::take(&mut recorder.timeline.samples));
+            let batch = recorder.take_batch();
+            recorder.timeline.samples = kept.unwrap_or_default();
+            if !self.threads.collector.send_batch(self, state.record.summary.clone(), batch) {
                 self.is_finished.store(true, Ordering::Relaxed);
                 return None;
             }
@@ -271,7 +272,8 @@ impl Session {
         let state = &mut *self.state.lock().ok()?;
         std::mem::take(&mut state.source).harvest(&mut state.record, &state.ticks);
         let mut record = std::mem::take(&mut state.record);
-        record.recorder.timeline.thin();
+        let suits_tree = (2 * record.recorder.stacks.nodes().len()).max(256);
+        record.recorder.timeline.thin_to(if self.settings.mode == Mode::Trace { suits_tree } else { usize::MAX });
         Some((record.summary, record.recorder.take_batch()))
     }
 }

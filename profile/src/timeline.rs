@@ -77,17 +77,18 @@ impl Timeline {
 
     /// Halves each series that is over its limit. Samples keep their sums, and memory keeps its peaks.
     pub fn thin(&mut self) {
-        thin(&mut self.samples, MAX_SAMPLES, |sample| sample.time_ns, absorb_sample);
-        thin(
-            &mut self.memory,
-            MAX_MEMORY_POINTS,
-            |point| point.time_ns,
-            |kept, later| {
-                if later.bytes >= kept.bytes {
-                    *kept = *later;
-                }
-            },
-        );
+        self.thin_to(MAX_SAMPLES);
+    }
+
+    /// The same, with a lower limit on samples and points.
+    pub fn thin_to(&mut self, limit: usize) {
+        thin(&mut self.samples, limit.min(MAX_SAMPLES), |sample| sample.time_ns, absorb_sample);
+        let keep_higher = |kept: &mut MemoryPoint, later: &mut MemoryPoint| {
+            if later.bytes >= kept.bytes {
+                *kept = *later;
+            }
+        };
+        thin(&mut self.memory, limit.min(MAX_MEMORY_POINTS), |point| point.time_ns, keep_higher);
         thin(&mut self.live, MAX_SNAPSHOTS, |snapshot| snapshot.time_ns, std::mem::swap);
     }
 }

@@ -129,6 +129,9 @@ impl Cursor {
                 None => break false,
             }
         };
+        if let Some(mut state) = self.session.as_ref().filter(|_| stack.is_abridged()).and_then(|it| it.state()) {
+            state.record.note_walk(&stack);
+        }
         if !is_rooted {
             self.below.clear();
             self.top = Self::OUTERMOST;

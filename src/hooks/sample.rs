@@ -24,6 +24,7 @@ pub fn settle<M: Memory>(session: &Session, state: &mut State, mut stack: Stack<
         return;
     }
     state.depth = real.len();
+    state.record.note_walk(&stack);
     let tolerant = session.tolerant();
     let is_in_shutdown = session.target.probe.is_in_shutdown();
     let record = &mut state.record;

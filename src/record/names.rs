@@ -4,6 +4,8 @@ use prof_profile::{FileId, Function, FunctionId, Kind, SourceFile, Stacks};
 use prof_zend::{Description, Identity, Memory};
 use rustc_hash::FxHashMap;
 
+use crate::redact;
+
 pub const STARTUP: &str = "[startup]";
 pub const SHUTDOWN: &str = "[shutdown]";
 pub const TRUNCATED: &str = "[truncated]";
@@ -69,6 +71,7 @@ impl Names {
         fingerprint: impl Fn() -> Option<u64>,
         stacks: &mut Stacks,
     ) -> Option<FunctionId> {
+        let file = file.map(redact::script_path);
         let (name, kind, is_by_place) = match (name, &file) {
             (None, _) => (file.clone()?, Kind::Script, false),
             // A span stands in its place.
@@ -118,5 +121,5 @@ fn class_name(name: Vec<u8>) -> Vec<u8> {
     let origin = &origin[..origin.iter().rposition(|&byte| byte == b'$').unwrap_or(origin.len())];
     let mut parts = origin.rsplitn(2, |&byte| byte == b':');
     let (line, path) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
-    [b"class@anonymous:", &*place(path, line)].concat()
+    [b"class@anonymous:", &*place(&redact::script_path(path.to_vec()), line)].concat()
 }

@@ -1,7 +1,7 @@
 //! Builds the node of one stack, frame by frame from the outermost.
 
 use prof_profile::{Frame, FrameId, Mode, Node, NodeId, Op, Stacks};
-use prof_zend::{Function, Identity, Memory, Stack, Tolerant, opcodes};
+use prof_zend::{Function, Identity, MAX_DELEGATORS, Memory, Stack, Tolerant, opcodes};
 use rustc_hash::FxHashMap;
 
 use super::{Names, Record, SHUTDOWN, STARTUP, TRUNCATED};
@@ -34,18 +34,42 @@ pub struct Builder {
     /// The last stack built, as the next one mostly begins alike.
     previous: Vec<(FrameId, NodeId)>,
     has_seen_code: bool,
+    /// The outer end of the last very deep stack, and how many more may take it over before one is walked whole.
+    outer_frames: Vec<FrameId>,
+    spared_walks: usize,
 }
 
 impl Record {
     /// The node of what PHP is running now.
     pub fn current_node(&mut self, is_in_shutdown: bool) -> NodeId {
-        let mut stack = Vec::with_capacity(64);
-        stack.extend(Stack::current());
+        let (mut walk, mut stack) = (Stack::current(), Vec::with_capacity(64));
+        stack.extend(walk.by_ref().take(2 * MAX_DEPTH));
         self.begin_stack(is_in_shutdown);
+        let builder = &mut self.builder;
+        // Walking a very deep stack for each of many allocations would take quadratic time.
+        if !walk.is_complete() && builder.spared_walks > 0 {
+            builder.spared_walks -= 1;
+            builder.frames.clone_from(&builder.outer_frames);
+        } else {
+            stack.extend(walk.by_ref());
+            builder.spared_walks = stack.len() / (2 * MAX_DEPTH);
+        }
         for (frame, function) in stack.into_iter().rev() {
             self.push_running(frame.address(), function, frame.opline());
         }
+        if self.builder.spared_walks > 0 {
+            self.builder.outer_frames = Vec::from_iter(self.builder.frames.iter().copied().take(MAX_DEPTH / 2));
+        }
+        self.note_walk(&walk);
         self.end_stack()
+    }
+
+    /// Says in the profile what a walk has left out.
+    pub fn note_walk<M>(&mut self, walk: &Stack<M>) {
+        if walk.is_abridged() {
+            self.summary
+                .warn(&format!("Chains of yield from keep their outer {MAX_DELEGATORS} generators and the last."));
+        }
     }
 
     pub fn begin_stack(&mut self, is_in_shutdown: bool) {

@@ -4,7 +4,7 @@ mod sql;
 mod url;
 
 pub use sql::statement_shape;
-pub use url::{origin, request_url};
+pub use url::{origin, request_url, script_path};
 
 /// Programs whose first argument names the job.
 const TOOLS: [&str; 13] = [

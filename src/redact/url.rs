@@ -47,6 +47,21 @@ pub fn origin(url: &[u8]) -> Option<Vec<u8>> {
     (is_host && host.len() <= 260).then(|| [scheme, b"://", host].concat().to_ascii_lowercase())
 }
 
+/// The name of a script, which may be a URL that it was included from.
+pub fn script_path(path: Vec<u8>) -> Vec<u8> {
+    let scheme_end = |text: &[u8]| text.windows(3).position(|it| it == b"://");
+    if path.get(..5).is_some_and(|it| it.eq_ignore_ascii_case(b"data:")) {
+        return b"data:*".to_vec();
+    }
+    let Some(end) = scheme_end(&path).filter(|_| !path.starts_with(b"/")) else { return path };
+    let rest = &path[end + 3..];
+    if scheme_end(rest).is_none() && (rest.starts_with(b"/") || !rest.iter().any(|byte| b"@?".contains(byte))) {
+        return path;
+    }
+    let target = &rest[rest.iter().take_while(|byte| !b"/?#".contains(byte)).count()..];
+    origin(&path).map_or_else(|| [&path[..end], b"://*"].concat(), |it| [it, request_url(target, b"")].concat())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -57,6 +72,17 @@ mod tests {
         assert_eq!(url("/reset/9f86d081884c7d65/step-2?token=abc&page=2"), "/reset/*/step-2?page=2");
         assert_eq!(url("/a.php?page=x&action=save_post&page=3"), "/a.php?action=save_post&page=3");
         assert_eq!(url("/a;jsessionid=1/ann%40example.org?action=a%20b&page=9f86d081884c7d65"), "/*/*");
+    }
+
+    #[test]
+    fn a_script_keeps_its_path_unless_that_holds_credentials() {
+        let name = |path: &str| String::from_utf8(script_path(path.into())).unwrap();
+        for path in ["/a@b/c?.php", "phar:///a@b/c.phar/d.php", "phar://app.phar/d.php", "Command line code"] {
+            assert_eq!(name(path), path);
+        }
+        assert_eq!(name("http://ann:secret@example.org/a.php?key=secret"), "http://example.org/a.php");
+        assert!(!name("php://filter/resource=ftp://ann:secret@example.org/a").contains("secret"));
+        assert_eq!(name("data://text/plain,secret"), "data:*");
     }
 
     #[test]

@@ -106,9 +106,18 @@ pub struct Settings {
 impl Settings {
     /// This request's, with `options` in place of those that they name. The error is a sentence without its end.
     pub fn read(options: &[(Setting, Vec<u8>)]) -> Result<Self, String> {
+        Self::parse(options, |setting| setting.text(Time::Request))
+    }
+
+    /// The defaults, with `options` in place of those that they name.
+    pub fn from_options(options: &[(Setting, Vec<u8>)]) -> Result<Self, String> {
+        Self::parse(options, |_| None)
+    }
+
+    fn parse(options: &[(Setting, Vec<u8>)], others: fn(Setting) -> Option<Vec<u8>>) -> Result<Self, String> {
         let text = |setting: Setting| {
             let option = options.iter().find(|(named, text)| *named == setting && !text.is_empty());
-            let text = option.map(|(_, text)| text.clone()).or_else(|| setting.text(Time::Request));
+            let text = option.map(|(_, text)| text.clone()).or_else(|| others(setting));
             (setting, text.unwrap_or_else(|| setting.default.to_bytes().to_vec()))
         };
         fn parsed<T>(source: (Setting, Vec<u8>), parse: impl Fn(&[u8]) -> parse::Result<T>) -> Result<T, String> {

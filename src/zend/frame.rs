@@ -6,6 +6,9 @@ use crate::globals::global;
 use crate::memory::{self, Live, Memory, Tolerant, field};
 use crate::{Function, sys};
 
+/// Of a longer chain of `yield from`, only this many outer generators are walked: PHP resumes the innermost in one step.
+pub const MAX_DELEGATORS: usize = 128;
+
 /// A `zend_execute_data`.
 #[derive(Clone, Copy)]
 pub struct Frame<M> {
@@ -52,7 +55,6 @@ impl<M: Memory> Frame<M> {
 
     /// The frames of the generators that a `yield from` placeholder stands for, outermost first.
     fn delegators(self, into: &mut Vec<usize>) -> Option<()> {
-        const MAX_DELEGATORS: usize = 1 << 20;
         let memory = self.memory;
         let this = self.address.wrapping_add(offset_of!(sys::zend_execute_data, This));
         if memory::word::<u8>(memory, this.wrapping_add(offset_of!(sys::zval, u1)))? != sys::IS_OBJECT as u8 {
@@ -82,6 +84,7 @@ pub struct Stack<M> {
     next: usize,
     delegators: Vec<usize>,
     is_delegator: bool,
+    is_abridged: bool,
 }
 
 impl Stack<Live> {
@@ -105,12 +108,17 @@ impl<'a> Stack<&'a Tolerant> {
 
 impl<M> Stack<M> {
     fn starting_at(memory: M, next: usize) -> Self {
-        Self { memory, next, delegators: Vec::new(), is_delegator: false }
+        Self { memory, next, delegators: Vec::new(), is_delegator: false, is_abridged: false }
     }
 
     /// Whether the last frame given is a generator that waits in `yield from`, which no call hook reports.
     pub fn is_delegator(&self) -> bool {
         self.is_delegator
+    }
+
+    /// Whether the walk has met a chain of [`MAX_DELEGATORS`].
+    pub fn is_abridged(&self) -> bool {
+        self.is_abridged
     }
 
     /// Whether the walk has reached the outermost frame, rather than unreadable memory.
@@ -140,6 +148,7 @@ impl<M: Memory> Iterator for Stack<M> {
                 Some(function) => return Some((frame, function)),
                 None => _ = frame.delegators(&mut self.delegators),
             }
+            self.is_abridged |= self.delegators.len() >= MAX_DELEGATORS;
         }
         None
     }

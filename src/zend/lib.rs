@@ -24,7 +24,7 @@ pub mod signature;
 mod sys;
 mod value;
 
-pub use frame::{Frame, Stack};
+pub use frame::{Frame, MAX_DELEGATORS, Stack};
 pub use function::{Code, Description, Function, Identity, Opline};
 pub use local::{PerRequest, Slot};
 pub use memory::{Live, Memory, TOLERANT_READS, Tolerant};
