@@ -12,7 +12,7 @@ from bench import machine
 from bench.lab import Lab
 from bench.php import Php
 from bench.shell import ROOT, Failure
-from bench.table import MISSED, join, replace_block
+from bench.table import MISSED, replace_block
 
 DEFAULT = ["accuracy", "versions", "sample", "trace", "opcode", "alloc", "api"]
 DEFAULT += ["wordpress", "endurance", "applications", "ways", "commands"]
@@ -39,18 +39,21 @@ def main() -> int:
     for name in options.sections or DEFAULT:
         print(f"## {name}\n", flush=True)
         start = time.monotonic()
+        tables = []
         try:
             with tempfile.TemporaryDirectory(prefix="bench-") as scratch:
                 lab = Lab(php, Path(scratch), options.quick, options.only.split(",") if options.only else [])
-                tables = join(sections[name].measure(lab))
+                for table in filter(None, sections[name].measure(lab)):
+                    print(f"{table}\n", flush=True)
+                    tables.append(str(table))
         except Failure as failure:
             print(f"{failure}\n", file=sys.stderr)
             failed.append(name)
             continue
-        print(f"{tables or 'No row has such a name.'}\n\n({time.monotonic() - start:.0f} s)\n", flush=True)
-        misses += tables.count(MISSED)
+        print(f"({time.monotonic() - start:.0f} s)\n" if tables else "No row has such a name.\n", flush=True)
+        misses += sum(table.count(MISSED) for table in tables)
         if not options.quick and not options.only:
-            replace_block(PAGE, name, tables)
+            replace_block(PAGE, name, "\n\n".join(tables))
             replace_block(PAGE, "machine", str(machine.describe(php)))
     print(f"Targets missed: {misses}." + (f" Could not measure: {', '.join(failed)}." if failed else ""))
     return int(bool(failed))

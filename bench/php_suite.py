@@ -89,6 +89,8 @@ class Suite:
                 ini.append(f"zend_extension={self.php.build}/prof.so")
                 env |= FASTEST | {"PROF_MODE": mode, "PROF_DIR": str(profiles)}
             options = ["-p", self.php.binary, "-n", *as_options(ini), "--offline", "-q", f"-j{self.jobs}"]
+            # A test that takes this long has become far slower than it is without prof.
+            options += ["--set-timeout", "20"]
             command = [self.php.binary, "-n", "run-tests.php", *options, "-W", str(results), *tests]
             printed = run_and_sweep(command, self.tree, env)
             lines = results.read_text().splitlines() if results.exists() else []

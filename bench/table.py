@@ -1,7 +1,6 @@
 """Markdown tables with verdicts, and their places in docs/benchmarks.md."""
 
 import re
-from collections.abc import Iterable
 from pathlib import Path
 
 from bench.timing import Estimate
@@ -16,6 +15,9 @@ class Table:
     def add(self, *cells: object) -> None:
         assert len(cells) == len(self.rows[0]), cells
         self.rows.append([str(cell) for cell in cells])
+
+    def __bool__(self) -> bool:
+        return len(self.rows) > 1
 
     def __str__(self) -> str:
         widths = [max(3, *map(len, column)) for column in zip(*self.rows, strict=True)]
@@ -36,10 +38,6 @@ def at_most(found: Estimate | float, limit: float) -> str:
 
 def at_least(found: Estimate, limit: float) -> str:
     return at_most(found.map(lambda value: -value), -limit)
-
-
-def join(tables: Iterable[Table]) -> str:
-    return "\n\n".join(str(table) for table in tables if len(table.rows) > 1)
 
 
 def replace_block(page: Path, name: str, content: str) -> None:

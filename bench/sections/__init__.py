@@ -1,1 +1,1 @@
-"""Each module is one section of docs/benchmarks.md: its `measure` returns that section's tables."""
+"""Each module is one section of docs/benchmarks.md: its `measure` yields that section's tables."""

@@ -2,6 +2,7 @@
 
 import json
 import statistics
+from collections.abc import Iterator
 
 from bench.lab import Lab, known_answer
 from bench.php import EXCIMER, OPCODE, SAMPLE
@@ -47,5 +48,7 @@ def wait(lab: Lab) -> Table:
     return table
 
 
-def measure(lab: Lab) -> list[Table]:
-    return [functions(lab), lines(lab), wait(lab)]
+def measure(lab: Lab) -> Iterator[Table]:
+    yield functions(lab)
+    yield lines(lab)
+    yield wait(lab)

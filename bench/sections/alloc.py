@@ -1,6 +1,7 @@
 """The overhead and accuracy of sampling allocations, beside Tideways's memory flags and Xdebug."""
 
 import json
+from collections.abc import Iterator
 
 from bench.lab import LIBRARIES, Lab, bare_time, known_answer, percent, workload
 from bench.php import ALLOC, TIDEWAYS_MEMORY, XDEBUG_PROFILER
@@ -30,5 +31,6 @@ def accuracy(lab: Lab) -> Table:
     return table
 
 
-def measure(lab: Lab) -> list[Table]:
-    return [overhead(lab), accuracy(lab)]
+def measure(lab: Lab) -> Iterator[Table]:
+    yield overhead(lab)
+    yield accuracy(lab)

@@ -2,6 +2,7 @@
 
 import json
 import statistics
+from collections.abc import Iterator
 
 from bench.lab import Job, Lab, bare_time, percent, workload
 from bench.php import IDLE, MODULE, SAMPLE
@@ -33,5 +34,6 @@ def models(lab: Lab) -> Table:
     return table
 
 
-def measure(lab: Lab) -> list[Table]:
-    return [start_and_stop(lab), models(lab)]
+def measure(lab: Lab) -> Iterator[Table]:
+    yield start_and_stop(lab)
+    yield models(lab)

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -108,7 +108,7 @@ def merging(lab: Lab) -> Table:
     return table
 
 
-def measure(lab: Lab) -> list[Table]:
+def measure(lab: Lab) -> Iterator[Table]:
     traces = {name: lab.record(TRACE, workload(name, 1))[1] for name in ("parser", "tree")}
     parts = {
         "traces": lambda: on_traces(lab, *traces.values()),
@@ -116,4 +116,5 @@ def measure(lab: Lab) -> list[Table]:
         "page": lambda: page(lab, traces),
         "merging": lambda: merging(lab),
     }
-    return [parts[name]() for name in lab.chosen(*parts)]
+    for name in lab.chosen(*parts):
+        yield parts[name]()

@@ -3,6 +3,7 @@
 import os
 import signal
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from bench.lab import Lab
@@ -88,8 +89,8 @@ def alloc(lab: Lab, table: Table) -> None:
     table.add(f"worker, over {requests:,} requests, every other one in `alloc` mode", *size)
 
 
-def measure(lab: Lab) -> list[Table]:
+def measure(lab: Lab) -> Iterator[Table]:
     table = Table("what", "found", "target", "")
     always_on(lab, table)
     alloc(lab, table)
-    return [table]
+    yield table

@@ -2,6 +2,7 @@
 
 import subprocess
 import time
+from collections.abc import Iterator
 
 from bench.lab import Lab, workload
 from bench.php import SAMPLE
@@ -11,7 +12,7 @@ from bench.table import Table, verdict
 STRETCHES = 5
 
 
-def measure(lab: Lab) -> list[Table]:
+def measure(lab: Lab) -> Iterator[Table]:
     seconds = 20 if lab.quick else 600
     out = lab.folder()
     memory, sizes = [0.0] * STRETCHES, [0.0] * STRETCHES
@@ -28,4 +29,4 @@ def measure(lab: Lab) -> list[Table]:
     # The file grows and is compacted in turn, so a stretch's peak depends on where in that cycle it ends.
     for name, peaks in {"resident size": memory, "file": sizes}.items():
         table.add(name, *(f"{peak:.1f} MB" for peak in peaks), verdict(peaks[-1] <= 1.1 * max(peaks[:-2])))
-    return [table]
+    yield table

@@ -1,6 +1,7 @@
 """The overhead of sampling beside Excimer, and of being loaded but idle."""
 
 import re
+from collections.abc import Iterator
 
 from bench.lab import LIBRARIES, Job, Lab, bare_time, percent, workload
 from bench.php import EXCIMER, IDLE, NONE, SAMPLE, Setup
@@ -38,5 +39,6 @@ def idle(lab: Lab) -> Table:
     return table
 
 
-def measure(lab: Lab) -> list[Table]:
-    return [overhead(lab), idle(lab)]
+def measure(lab: Lab) -> Iterator[Table]:
+    yield overhead(lab)
+    yield idle(lab)

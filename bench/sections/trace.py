@@ -3,6 +3,7 @@
 import json
 import math
 import statistics
+from collections.abc import Iterator
 
 from bench import counts
 from bench.lab import LIBRARIES, Lab, bare_time, known_answer, times, workload
@@ -104,5 +105,8 @@ def growth(lab: Lab) -> Table:
     return table
 
 
-def measure(lab: Lab) -> list[Table]:
-    return [overhead(lab), accuracy(lab), exactness(lab), growth(lab)]
+def measure(lab: Lab) -> Iterator[Table]:
+    yield overhead(lab)
+    yield accuracy(lab)
+    yield exactness(lab)
+    yield growth(lab)

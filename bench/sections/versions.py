@@ -1,5 +1,6 @@
 """The accuracy cases on every PHP, with and without the JIT. --only takes PHP versions here."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from bench.lab import Job, Lab
@@ -18,7 +19,7 @@ def build_for(lab: Lab, version: str) -> Php:
     return Php(config, build)
 
 
-def measure(lab: Lab) -> list[Table]:
+def measure(lab: Lab) -> Iterator[Table]:
     table = Table("PHP", "JIT", *CASES, f"at most {WORST_ALLOWED}%")
     for version in lab.chosen(*VERSIONS):
         there = replace(lab, php=build_for(lab, version))
@@ -32,4 +33,4 @@ def measure(lab: Lab) -> list[Table]:
             found = {case: wrong_share(there, setup, case, 0.5 if lab.quick else 1.5) for case in cases}
             cells = (f"{found[case]:.1f}%" if case in found else "" for case in CASES)
             table.add(name, jit, *cells, at_most(max(found.values()), WORST_ALLOWED))
-    return [table]
+    yield table

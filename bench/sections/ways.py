@@ -69,7 +69,7 @@ def way_in(lab: Lab, way: str) -> Iterator[Callable[[float], Variants]]:
             }
 
 
-def measure(lab: Lab) -> list[Table]:
+def measure(lab: Lab) -> Iterator[Table]:
     table = Table("way in", "request", "bare", "rounds", *(setup.name for setup in MODES))
     for way in lab.chosen("CLI", "FPM", "Apache", "API", "attach"):
         with way_in(lab, way) as variants:
@@ -80,4 +80,4 @@ def measure(lab: Lab) -> list[Table]:
                     for name in rounds.seconds
                 }
                 table.add(way, size, bare_time(rounds), len(rounds), *(cells.get(setup.name, "") for setup in MODES))
-    return [table]
+    yield table

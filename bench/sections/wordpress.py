@@ -1,6 +1,7 @@
 """The throughput of WordPress's front page behind nginx and FPM, with every core busy."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import replace
 
 from bench.lab import Lab
@@ -19,7 +20,7 @@ SETUPS = [
 ]
 
 
-def measure(lab: Lab) -> list[Table]:
+def measure(lab: Lab) -> Iterator[Table]:
     cores = len(os.sched_getaffinity(0))
     with wordpress(lab) as site:
         servers = [site.fpm(setup, cores) for setup in (NONE, *(setup for setup, _ in SETUPS))]
@@ -35,4 +36,4 @@ def measure(lab: Lab) -> list[Table]:
         kept = rounds.ratio(setup.name).map(lambda ratio: 100 / ratio)
         judged = (f"{target}%", at_least(kept, target)) if target else ("", "")
         table.add(setup.name, rate(setup.name), kept.show(".1f", "%"), *judged)
-    return [table]
+    yield table
