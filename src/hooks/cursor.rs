@@ -5,11 +5,12 @@
 
 use std::hash::{BuildHasher, Hasher};
 use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use hashbrown::HashTable;
 use prof_profile::{FunctionId, Mode};
-use prof_zend::{Function, Identity, Live, Stack};
+use prof_zend::{Frame, Function, Identity, Live, Stack};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHasher};
 
 use super::tree::{CAPACITY, MAX_DEPTH, MAX_NODES, ROOT, Tree};
@@ -20,22 +21,55 @@ use crate::session::Session;
 const NARROW: u8 = 6;
 const MAX_CACHED: usize = 1 << 17;
 
+/// A node, and in `trace` mode its owner: the nearest node from there outwards whose time is read from the clock.
+#[derive(Clone, Copy)]
+pub struct Position(pub u64);
+
+impl Position {
+    /// Of a node that owns itself.
+    #[inline(always)]
+    pub fn of(node: u32) -> Self {
+        Self(u64::from(node) << 32 | u64::from(node))
+    }
+
+    /// Of another node with the same owner.
+    #[inline(always)]
+    pub fn with_node(self, node: u32) -> Self {
+        Self(self.0 >> 32 << 32 | u64::from(node))
+    }
+
+    #[inline(always)]
+    pub fn node(self) -> u32 {
+        self.0 as u32
+    }
+
+    #[inline(always)]
+    pub fn owner(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Entry {
-    /// A marker has the address of the frame that it stands on.
+    /// The frame's address, plus one for a delegator. A marker has that of the frame that it stands on.
     pub frame: usize,
-    pub node: u32,
-    /// In `trace` mode, the nearest node from here outwards whose time is read from the clock.
-    pub owner: u32,
-    /// A generator that waits in `yield from`, which leaves the stack together with the one that it waits for.
-    pub is_delegator: bool,
+    pub position: Position,
+    /// Where the guess for its next call is: twice a node, plus the index into that node's guesses.
+    guess: u64,
+}
+
+impl Entry {
+    /// A generator that waits in `yield from` leaves the stack together with the one that it waits for.
+    #[inline(always)]
+    pub fn is_delegator(self) -> bool {
+        self.frame & 1 != 0
+    }
 }
 
 pub struct Cursor {
     pub tree: Arc<Tree>,
-    /// The innermost entry, kept apart from the others for speed.
-    pub top: Entry,
-    pub below: Vec<Entry>,
+    /// Outermost first, and never empty.
+    pub entries: Vec<Entry>,
     /// `None` in a rehearsal.
     pub session: Option<Arc<Session>>,
     /// Makes the tree count as full.
@@ -53,22 +87,43 @@ fn key_of(function: FunctionId) -> u64 {
 
 impl Cursor {
     /// The address of the outermost entry. It is not 0, so that the mirror is rebuilt for each top-level call.
-    pub const NO_FRAME: usize = usize::MAX;
-    const OUTERMOST: Entry = Entry { frame: Self::NO_FRAME, node: ROOT, owner: ROOT, is_delegator: false };
+    pub const NO_FRAME: usize = 2;
+    const OUTERMOST: Entry = Entry { frame: Self::NO_FRAME, position: Position(0), guess: 0 };
 
     pub fn new(tree: Arc<Tree>, session: Option<Arc<Session>>) -> Self {
-        let (below, markers, functions, wide) = Default::default();
-        Self { tree, top: Self::OUTERMOST, below, session, is_crowded: false, markers, functions, wide }
+        let (markers, functions, wide) = Default::default();
+        Self { tree, entries: vec![Self::OUTERMOST], session, is_crowded: false, markers, functions, wide }
     }
 
     #[inline(always)]
-    pub fn push(&mut self, entry: Entry) {
-        self.below.push(std::mem::replace(&mut self.top, entry));
+    pub fn top(&self) -> Entry {
+        self.entries.last().copied().unwrap_or(Self::OUTERMOST)
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, frame: usize, position: Position) {
+        let node = u64::from(position.node());
+        if let Some(caller) = self.entries.last_mut().filter(|caller| caller.position.node() != position.node()) {
+            caller.guess = node * 2 + 1;
+        }
+        self.entries.push(Entry { frame, position, guess: node * 2 });
+        self.tree.look_ahead(position.node());
     }
 
     #[inline(always)]
     pub fn pop(&mut self) {
-        self.top = self.below.pop().unwrap_or(Self::OUTERMOST);
+        self.entries.truncate(self.entries.len().saturating_sub(1).max(1));
+    }
+
+    /// The usual case of a call, which needs no search, no allocation and no name: a lasting function that the top
+    /// has called before. Gives the top's position and the callee's node.
+    #[inline(always)]
+    pub fn usual_call(&self, frame: Frame<Live>) -> Option<(Position, u32)> {
+        let top = self.entries.last().filter(|top| top.frame == frame.caller())?;
+        let key = frame.function()?.lasting_identity()?.bits();
+        let node = self.guess(top).load(Relaxed);
+        (self.tree.node(node).key.load(Relaxed) == key).then_some(())?;
+        (self.entries.len() != self.entries.capacity()).then_some((top.position, node))
     }
 
     /// The node for a call from the top; `None` if the function is left out.
@@ -76,7 +131,23 @@ impl Cursor {
     pub fn callee(&mut self, function: Function<Live>) -> Option<u32> {
         let identity = function.identity()?;
         let key = if identity.is_lasting() { identity.bits() } else { self.name(identity, function)?.0 };
-        self.likely_child(key).or_else(|| self.unlikely_callee(key, identity, function))
+        let top = self.top();
+        let guess = self.guess(&top).load(Relaxed);
+        if self.tree.node(guess).key.load(Relaxed) == key {
+            return Some(guess);
+        }
+        let parent = top.position.node();
+        let node = match self.find(parent, key) {
+            Some(node) => node,
+            None => self.name(identity, function).map(|(_, function)| self.add_or_fold(parent, key, function))?,
+        };
+        // A guess must be a child of the node whose calls it is for, which a folded node is not.
+        if !self.tree.node(node).is_folded.load(Relaxed)
+            && !self.tree.node((top.guess / 2) as u32).is_folded.load(Relaxed)
+        {
+            self.guess(&top).store(node, Relaxed);
+        }
+        Some(node)
     }
 
     /// Whether `node` stands for this function.
@@ -88,10 +159,9 @@ impl Cursor {
         key == Some(self.tree.node(node).key.load(Relaxed))
     }
 
-    /// The node below the top for a frame that is no function of PHP's.
-    pub fn named_child(&mut self, function: FunctionId) -> u32 {
-        let key = key_of(function);
-        self.likely_child(key).unwrap_or_else(|| self.child(self.top.node, key, function))
+    /// The node for a frame that is no function of PHP's.
+    pub fn named_child(&mut self, parent: u32, function: FunctionId) -> u32 {
+        self.find(parent, key_of(function)).unwrap_or_else(|| self.add_or_fold(parent, key_of(function), function))
     }
 
     pub fn engine_function(&self, name: &str) -> Option<FunctionId> {
@@ -111,7 +181,7 @@ impl Cursor {
 
     /// Makes the mirror show `stack`, walking no further than to the frame that is its top.
     pub fn follow(&mut self, stack: Stack<Live>) {
-        self.mirror(stack, self.top.frame);
+        self.mirror(stack, self.top().frame);
     }
 
     /// Makes the mirror show `stack`, whatever it shows now.
@@ -133,8 +203,7 @@ impl Cursor {
             state.record.note_walk(&stack);
         }
         if !is_rooted {
-            self.below.clear();
-            self.top = Self::OUTERMOST;
+            self.entries.truncate(1);
             let is_in_shutdown = self.session.as_ref().is_some_and(|it| it.target.probe.is_in_shutdown());
             if let Some(shutdown) = is_in_shutdown.then(|| self.engine_function(SHUTDOWN)).flatten() {
                 self.push_marker(shutdown);
@@ -143,19 +212,27 @@ impl Cursor {
         }
         for (frame, function, is_delegator) in frames.into_iter().rev() {
             let node = self.callee(function);
-            self.push(Entry { frame, is_delegator, ..node.map_or(self.top, |node| self.entry_for(node)) });
+            self.push(
+                frame + usize::from(is_delegator),
+                node.map_or(self.top().position, |node| self.position_of(node)),
+            );
             self.push_markers_on(frame);
         }
     }
 
-    fn entry_for(&self, node: u32) -> Entry {
-        let owner = if self.tree.node(node).is_untimed.load(Relaxed) { self.top.owner } else { node };
-        Entry { frame: self.top.frame, node, owner, is_delegator: false }
+    /// Of a child of the top.
+    #[inline(always)]
+    pub fn position_of(&self, node: u32) -> Position {
+        if self.tree.node(node).is_untimed.load(Relaxed) {
+            self.top().position.with_node(node)
+        } else {
+            Position::of(node)
+        }
     }
 
     fn push_marker(&mut self, function: FunctionId) {
-        let node = self.named_child(function);
-        self.push(self.entry_for(node));
+        let node = self.named_child(self.top().position.node(), function);
+        self.push(self.top().frame, self.position_of(node));
     }
 
     fn push_markers_on(&mut self, anchor: usize) {
@@ -164,61 +241,33 @@ impl Cursor {
         }
     }
 
-    /// The child that the top entered last, or the one after it.
     #[inline(always)]
-    fn likely_child(&self, key: u64) -> Option<u32> {
-        let parent = self.tree.node(self.top.node);
-        let last = parent.last_child.load(Relaxed);
-        if self.tree.node(last).key.load(Relaxed) == key {
-            return Some(last);
+    fn guess(&self, entry: &Entry) -> &AtomicU32 {
+        &self.tree.node((entry.guess / 2) as u32).guesses[entry.guess as usize % 2]
+    }
+
+    #[inline(always)]
+    fn find(&self, parent: u32, key: u64) -> Option<u32> {
+        if self.tree.node(parent).children.load(Relaxed) > NARROW {
+            let hash = FxBuildHasher.hash_one((key, parent));
+            Some(self.wide.find(hash, |row| (row.0, row.1) == (key, parent))?.2)
+        } else {
+            self.tree.children(parent).find(|&child| self.tree.node(child).key.load(Relaxed) == key)
         }
-        let next = self.tree.node(last).sibling.load(Relaxed);
-        (self.tree.node(next).key.load(Relaxed) == key).then(|| {
-            parent.last_child.store(next, Relaxed);
-            next
-        })
     }
 
     #[inline(never)]
-    fn unlikely_callee(&mut self, key: u64, identity: Identity, function: Function<Live>) -> Option<u32> {
-        self.find(self.top.node, key).or_else(|| {
-            let function = self.name(identity, function)?.1;
-            Some(self.add_or_fold(self.top.node, key, function))
-        })
-    }
-
-    fn child(&mut self, parent: u32, key: u64, function: FunctionId) -> u32 {
-        self.find(parent, key).unwrap_or_else(|| self.add_or_fold(parent, key, function))
-    }
-
-    #[inline(always)]
-    fn find(&self, parent_id: u32, key: u64) -> Option<u32> {
-        let parent = self.tree.node(parent_id);
-        let children = parent.children.load(Relaxed);
-        let found = if children > NARROW {
-            let hash = FxBuildHasher.hash_one((key, parent_id));
-            self.wide.find(hash, |row| (row.0, row.1) == (key, parent_id))?.2
-        } else {
-            self.ring(parent_id).find(|&child| self.tree.node(child).key.load(Relaxed) == key)?
-        };
-        parent.last_child.store(found, Relaxed);
-        Some(found)
-    }
-
-    /// The children of a node that has no more than can be counted.
-    fn ring(&self, parent: u32) -> impl Iterator<Item = u32> {
-        let parent = self.tree.node(parent);
-        let next = |&child: &u32| Some(self.tree.node(child).sibling.load(Relaxed));
-        std::iter::successors(Some(parent.last_child.load(Relaxed)), next).take(parent.children.load(Relaxed).into())
-    }
-
     fn add_or_fold(&mut self, parent_id: u32, key: u64, function: FunctionId) -> u32 {
         let parent = self.tree.node(parent_id);
         let is_full = self.is_crowded || self.tree.len.load(Relaxed) >= MAX_NODES;
         let fold = if parent.is_folded.load(Relaxed) {
             parent.parent.load(Relaxed)
         } else if is_full || parent.depth.load(Relaxed) >= MAX_DEPTH {
-            let above = if is_full { self.below.get(1).map_or(ROOT, |outermost| outermost.node) } else { parent_id };
+            let above = if is_full {
+                self.entries.get(1).map_or(ROOT, |outermost| outermost.position.node())
+            } else {
+                parent_id
+            };
             let truncated = self.engine_function(TRUNCATED).unwrap_or(function);
             self.tree.has_folded.store(true, Relaxed);
             self.find(above, key_of(truncated)).unwrap_or_else(|| self.add(above, key_of(truncated), truncated))
@@ -244,20 +293,16 @@ impl Cursor {
         node.function.store(function.0, Relaxed);
         node.depth.store(parent.depth.load(Relaxed) + 1, Relaxed);
         let children = parent.children.load(Relaxed);
-        let before = if children == 0 { node } else { tree.node(parent.last_child.load(Relaxed)) };
-        node.sibling.store(before.sibling.load(Relaxed), Relaxed);
-        before.sibling.store(id, Relaxed);
-        parent.last_child.store(id, Relaxed);
+        node.sibling.store(parent.child.load(Relaxed), Relaxed);
+        parent.child.store(id, Relaxed);
         parent.children.store(children.saturating_add(1), Relaxed);
         tree.len.store(id + 1, Release);
 
         let unlisted = if children == NARROW { NARROW + 1 } else { u8::from(children > NARROW) };
         let hash = |row: &(u64, u32, u32)| FxBuildHasher.hash_one((row.0, row.1));
-        let mut child = id;
-        for _ in 0..unlisted {
+        for child in tree.children(parent_id).take(unlisted.into()) {
             let row = (tree.node(child).key.load(Relaxed), parent_id, child);
             self.wide.insert_unique(hash(&row), row, hash);
-            child = tree.node(child).sibling.load(Relaxed);
         }
         id
     }

@@ -1,6 +1,7 @@
 //! What the engine calls while a profile runs: a module for each mode, and those that all modes share.
 
 pub mod alloc;
+mod arena;
 mod cursor;
 pub mod engine;
 mod holdings;

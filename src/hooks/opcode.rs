@@ -10,7 +10,8 @@ use prof_zend::{Code, Frame, Live, Stack, ini, opcodes};
 use rustc_hash::FxHashMap;
 
 use super::Source;
-use super::cursor::{Cursor, Entry};
+use super::arena::Arena;
+use super::cursor::{Cursor, Position};
 use super::tree::{Export, ROOT, Tree};
 use crate::record::{Label, MarkerId, Record};
 use crate::session::Session;
@@ -19,12 +20,11 @@ use crate::session::Session;
 /// its first opline.
 const COUNTERS: usize = 0;
 const FIRST_FRAME: usize = 1;
-/// Memory is taken only as counters are touched.
 const MAX_COUNTERS: usize = 1 << 24;
 /// Past this, calls are folded as in a full tree, which leaves the rest for one set of counters per function.
 const FOLD_AT: usize = MAX_COUNTERS / 4 * 3;
 
-type Counters = Box<[AtomicU64; MAX_COUNTERS]>;
+type Counters = Arena<AtomicU64, MAX_COUNTERS>;
 
 static IS_PROCESS_WIDE: AtomicBool = AtomicBool::new(false);
 
@@ -53,13 +53,14 @@ struct Hooks;
 impl opcodes::Hooks for Hooks {
     #[inline(always)]
     fn step(frame: Frame<Live>) {
-        with_slot(|counter| {
-            let counter = counter.as_mut()?;
-            if !counter.count(frame) {
-                counter.switch(frame);
-            }
-            Some(())
-        });
+        #[inline(never)]
+        extern "C" fn switch(frame: Frame<Live>) {
+            with_counter(|counter| _ = counter.switch(frame));
+        }
+        // The usual case calls nothing, so the compiler saves no registers for it.
+        if with_slot(|counter| counter.as_mut().is_some_and(|counter| !counter.count(frame))) == Some(true) {
+            switch(frame);
+        }
     }
 }
 
@@ -159,25 +160,25 @@ impl Counter {
     }
 
     /// After a call or a return.
-    #[inline(never)]
+    #[inline(always)]
     fn switch(&mut self, frame: Frame<Live>) -> Option<()> {
         let (function, cursor) = (frame.function()?, &mut self.cursor);
-        if frame.caller() == cursor.top.frame {
+        if frame.caller() == cursor.top().frame {
             let node = cursor.callee(function)?;
-            cursor.push(Entry { frame: frame.address(), node, ..cursor.top });
+            cursor.push(frame.address(), Position::of(node));
         } else {
-            // The frame or its caller is mostly a step or two down: a built-in function may stand in between.
-            let mut near = cursor.below.iter().rev().take(3).enumerate();
-            let found =
-                near.find(|(_, entry)| entry.frame == frame.address()).map(|(steps, entry)| (steps, entry.node));
-            match found.filter(|&(_, node)| cursor.is_node_of(node, function)) {
-                Some((steps, _)) => (0..=steps).for_each(|_| cursor.pop()),
-                None if cursor.top.frame == frame.address() => cursor.rebuild(frame.stack()),
+            // After a return, the frame is mostly a step or two down: a built-in function may stand in between.
+            let mut near = cursor.entries.iter().copied().enumerate().rev().take(4);
+            match near.find(|(_, entry)| entry.frame == frame.address()) {
+                Some((at, entry)) if cursor.is_node_of(entry.position.node(), function) => {
+                    cursor.entries.truncate(at + 1)
+                }
+                Some(_) => cursor.rebuild(frame.stack()),
                 None => cursor.follow(frame.stack()),
             }
         }
         let code = function.code()?;
-        let counters = match cursor.tree.node(cursor.top.node).values[COUNTERS].load(Relaxed) {
+        let counters = match cursor.tree.node(cursor.top().position.node()).values[COUNTERS].load(Relaxed) {
             0 => self.add_counters(code)?,
             counters => counters,
         };
@@ -189,7 +190,7 @@ impl Counter {
 
     #[cold]
     fn add_counters(&mut self, code: Code<Live>) -> Option<u64> {
-        let node = self.cursor.tree.node(self.cursor.top.node);
+        let node = self.cursor.tree.node(self.cursor.top().position.node());
         let first = self.used;
         self.used = Some(first + code.len as usize).filter(|&used| used <= MAX_COUNTERS)?;
         self.cursor.is_crowded = self.used > FOLD_AT;
@@ -234,7 +235,7 @@ pub struct Harvest {
 
 impl Harvest {
     pub fn new() -> Option<Self> {
-        let counters = Arc::new(bytemuck::try_zeroed_slice_box(MAX_COUNTERS).ok()?.try_into().ok()?);
+        let counters = Arc::new(Arena::new()?);
         let (export, sums, fused) = Default::default();
         Some(Self { tree: Arc::new(Tree::new()?), counters, export, sums, fused })
     }

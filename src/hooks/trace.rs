@@ -14,7 +14,7 @@ use prof_zend::{Frame, Live, Stack, calls};
 use rustc_hash::FxHashMap;
 
 use super::Source;
-use super::cursor::{Cursor, Entry};
+use super::cursor::{Cursor, Entry, Position};
 use super::tree::{Export, ROOT, Tree};
 use crate::clock::{self, Calibration};
 use crate::record::{Label, MarkerId, Record, SHUTDOWN, STARTUP, Ticks};
@@ -24,7 +24,7 @@ use crate::session::Session;
 const CALLS: usize = 0;
 const TIME: usize = 1;
 /// A node becomes untimed after this many calls, if they took less than this many nanoseconds each.
-const UNTIMED_AFTER: (u64, u64) = (128, 1000);
+const UNTIMED_AFTER: (u64, u64) = (32, 1000);
 /// After this many nanoseconds without an event, the CPU clock is asked how much of that was waiting.
 const MAY_HAVE_WAITED_NS: u64 = 40_000;
 
@@ -40,7 +40,7 @@ fn with_tracer(work: impl FnOnce(&mut Tracer)) {
 /// What the ticker sees of the tracer.
 #[derive(Default)]
 struct Shared {
-    /// The top's node, and in the upper half its owner.
+    /// The top's position.
     running: AtomicU64,
 }
 
@@ -65,14 +65,28 @@ impl calls::Hooks for Hooks {
         with_slot(|tracer| tracer.is_some()) == Some(true)
     }
 
+    // The usual cases call nothing, so the compiler saves no registers for them.
     #[inline(always)]
     fn begin(frame: Frame<Live>) {
-        with_tracer(|tracer| tracer.begin(frame));
+        #[inline(never)]
+        extern "C" fn in_general(frame: Frame<Live>) {
+            with_tracer(|tracer| tracer.begin(frame));
+        }
+        if with_slot(|tracer| tracer.as_mut().is_some_and(|tracer| tracer.begin_untimed(frame).is_none())) == Some(true)
+        {
+            in_general(frame);
+        }
     }
 
     #[inline(always)]
     fn end(frame: usize) {
-        with_tracer(|tracer| tracer.end(frame));
+        #[inline(never)]
+        extern "C" fn in_general(frame: usize) {
+            with_tracer(|tracer| tracer.end(frame));
+        }
+        if with_slot(|tracer| tracer.as_mut().is_some_and(|tracer| tracer.end_untimed(frame).is_none())) == Some(true) {
+            in_general(frame);
+        }
     }
 }
 
@@ -92,7 +106,7 @@ pub fn is_allowed() -> bool {
 pub fn calibrate() -> Calibration {
     Calibration::once(|| {
         let mut tracer = Tracer::new(Cursor::new(Arc::new(Tree::new()?), None), Arc::default(), 0.0);
-        tracer.cursor.push(Entry { frame: 0, ..tracer.cursor.top });
+        tracer.cursor.push(0, Position::of(ROOT));
         with_slot(|slot| *slot = Some(tracer));
         let costs = calls::rehearse::<Hooks, _>(|call| {
             let timed = clock::least_ps(call);
@@ -143,7 +157,7 @@ pub fn enter(id: MarkerId, label: &Label) {
             tracer.read_clock();
             tracer.cursor.follow(Stack::current());
             tracer.cursor.open_marker(id, function);
-            tracer.count(tracer.cursor.top.node);
+            tracer.count(tracer.cursor.top().position.node());
             tracer.publish();
         }
     });
@@ -154,16 +168,14 @@ pub fn leave(id: MarkerId, script: Option<FunctionId>) -> Option<NodeId> {
     with_slot(|tracer| {
         let tracer = tracer.as_mut()?;
         // A bailout or a fiber may have left other frames on top.
-        if tracer.cursor.top.frame != if id.anchor == 0 { Cursor::NO_FRAME } else { id.anchor } {
+        if tracer.cursor.top().frame != if id.anchor == 0 { Cursor::NO_FRAME } else { id.anchor } {
             tracer.read_clock();
             tracer.cursor.rebuild(Stack::current());
         }
         tracer.cursor.close_marker(id).then_some(())?;
-        let marker = tracer.cursor.top.node;
-        let node = script.map_or(marker, |script| tracer.cursor.named_child(script));
-        if node != marker {
-            tracer.cursor.top.owner = node;
-        }
+        let marker = tracer.cursor.top().position.node();
+        let node = script.map_or(marker, |script| tracer.cursor.named_child(marker, script));
+        tracer.cursor.entries.last_mut()?.position = Position::of(node);
         tracer.read_clock();
         tracer.cursor.pop();
         tracer.publish();
@@ -187,58 +199,75 @@ impl Tracer {
     }
 
     #[inline(always)]
+    fn begin_untimed(&mut self, frame: Frame<Live>) -> Option<()> {
+        let (caller, node) = self.cursor.usual_call(frame)?;
+        self.cursor.tree.node(node).is_untimed.load(Relaxed).then_some(())?;
+        self.cursor.push(frame.address(), caller.with_node(node));
+        self.count(node);
+        self.shared.running.store(caller.with_node(node).0, Relaxed);
+        Some(())
+    }
+
+    #[inline(always)]
+    fn end_untimed(&mut self, frame: usize) -> Option<()> {
+        let &[.., caller, top] = &*self.cursor.entries else { return None };
+        (top.frame == frame && top.position.owner() != top.position.node() && !caller.is_delegator()).then_some(())?;
+        self.cursor.entries.pop();
+        self.shared.running.store(caller.position.0, Relaxed);
+        Some(())
+    }
+
+    #[inline(always)]
     fn begin(&mut self, frame: Frame<Live>) {
-        if frame.caller() != self.cursor.top.frame {
+        if frame.caller() != self.cursor.top().frame {
             self.find_caller(frame);
         }
-        let mut entry = Entry { frame: frame.address(), is_delegator: false, ..self.cursor.top };
-        if let Some(node) = frame.function().and_then(|function| self.cursor.callee(function)) {
-            entry.node = node;
-            if self.count(node) {
-                self.read_clock();
-                entry.owner = node;
-            }
+        let node = frame.function().and_then(|function| self.cursor.callee(function));
+        let position = node.map_or(self.cursor.top().position, |node| {
+            self.count(node);
+            self.cursor.position_of(node)
+        });
+        if position.owner() == position.node() {
+            self.read_clock();
         }
-        self.cursor.push(entry);
-        self.publish();
+        self.cursor.push(frame.address(), position);
+        self.shared.running.store(position.0, Relaxed);
     }
 
     #[inline(always)]
     fn end(&mut self, frame: usize) {
-        let top = self.cursor.top;
-        if top.frame != frame {
+        let Entry { frame: expected, position, .. } = self.cursor.top();
+        if expected != frame {
             return self.end_unexpectedly(frame);
         }
-        if top.owner == top.node {
+        if position.owner() == position.node() {
             self.read_clock();
-            let node = self.cursor.tree.node(top.node);
+            let node = self.cursor.tree.node(position.node());
             let calls = node.values[CALLS].load(Relaxed);
+            // An outermost frame has no caller to be timed with.
             if calls >= UNTIMED_AFTER.0
                 && node.values[TIME].load(Relaxed) < calls * self.short_call
-                && self.cursor.below.len() > 2
+                && node.parent.load(Relaxed) != ROOT
             {
                 node.is_untimed.store(true, Relaxed);
             }
         }
         self.cursor.pop();
-        if self.cursor.top.is_delegator {
+        if self.cursor.top().is_delegator() {
             self.leave_delegators();
         }
         self.publish();
     }
 
-    /// Counts a call, and says whether it is timed.
     #[inline(always)]
-    fn count(&self, node: u32) -> bool {
-        let node = self.cursor.tree.node(node);
-        node.values[CALLS].store(node.values[CALLS].load(Relaxed) + 1, Relaxed);
-        !node.is_untimed.load(Relaxed)
+    fn count(&self, node: u32) {
+        let calls = &self.cursor.tree.node(node).values[CALLS];
+        calls.store(calls.load(Relaxed) + 1, Relaxed);
     }
 
     #[inline(always)]
     fn publish(&self) {
-        let top = self.cursor.top;
-        self.shared.running.store(u64::from(top.owner) << 32 | u64::from(top.node), Relaxed);
+        self.shared.running.store(self.cursor.top().position.0, Relaxed);
     }
 
     /// Gives the time since the last reading to the top's owner.
@@ -246,7 +275,7 @@ impl Tracer {
     fn read_clock(&mut self) {
         let now = clock::now();
         let gap = now.saturating_sub(std::mem::replace(&mut self.last, now));
-        let owner = if self.cursor.top.owner == ROOT { self.outside } else { self.cursor.top.owner };
+        let owner = Some(self.cursor.top().position.owner()).filter(|&owner| owner != ROOT).unwrap_or(self.outside);
         let time = &self.cursor.tree.node(owner).values[TIME];
         time.store(time.load(Relaxed) + gap, Relaxed);
         if gap > self.long_gap {
@@ -287,8 +316,8 @@ impl Tracer {
             stack.next();
         }
         // Mostly this is `Fiber::resume`, a little below frames that are suspended now.
-        if self.cursor.below.iter().rev().take(64).any(|entry| entry.frame == frame) {
-            while self.cursor.top.frame != frame {
+        if self.cursor.entries.iter().rev().take(64).any(|entry| entry.frame == frame) {
+            while self.cursor.top().frame != frame {
                 self.cursor.pop();
             }
             return self.end(frame);
@@ -301,7 +330,7 @@ impl Tracer {
     #[cold]
     fn leave_delegators(&mut self) {
         self.read_clock();
-        while self.cursor.top.is_delegator {
+        while self.cursor.top().is_delegator() {
             self.cursor.pop();
         }
     }
@@ -313,16 +342,14 @@ impl Tracer {
 
     fn set_outside(&mut self, name: &str) {
         if let Some(function) = self.cursor.engine_function(name) {
-            let top = std::mem::replace(&mut self.cursor.top.node, ROOT);
-            self.outside = self.cursor.named_child(function);
-            self.cursor.top.node = top;
+            self.outside = self.cursor.named_child(ROOT, function);
         }
     }
 
     fn settle(&mut self) {
         self.read_clock();
         // A bailout has taken all frames away.
-        if Stack::top() == 0 && self.cursor.top.frame != Cursor::NO_FRAME {
+        if Stack::top() == 0 && self.cursor.top().frame != Cursor::NO_FRAME {
             self.rebuild(Stack::current());
         }
         let Some(session) = &self.cursor.session else { return };
@@ -332,7 +359,7 @@ impl Tracer {
         let (tree, outside) = (&self.cursor.tree, self.outside);
         let units_per_ns = self.long_gap as f64 / MAY_HAVE_WAITED_NS as f64;
         let locate = |tick: &crate::record::Tick| {
-            let (node, owner) = split(tick.node);
+            let (node, owner) = (Position(tick.node).node(), Position(tick.node).owner());
             if node != owner && owner != ROOT {
                 let (from, to) = (&tree.node(owner).values[TIME], &tree.node(node).values[TIME]);
                 let moved = from.load(Relaxed).min((tick.wall_ns as f64 * units_per_ns) as u64);
@@ -346,11 +373,6 @@ impl Tracer {
             state.record.recorder.timeline.push_sample(sample);
         }
     }
-}
-
-/// A running node and its owner.
-fn split(running: u64) -> (u32, u32) {
-    (running as u32, (running >> 32) as u32)
 }
 
 /// Brings the tree into the record, which has no other nodes: so node `n` of the tree is node `n - 1` there.
@@ -406,7 +428,9 @@ impl Harvest {
             recorder.set(Metric::Cpu, id, recorder.get(Metric::Wall, id).saturating_sub(waited_ns));
         }
         // A call that hangs has no time in the tree until it ends. The next harvest replaces what is added here.
-        for (id, tick) in ticks.pending.iter().filter_map(|tick| Some((self.export.id(split(tick.node).0)?, tick))) {
+        for (id, tick) in
+            ticks.pending.iter().filter_map(|tick| Some((self.export.id(Position(tick.node).node())?, tick)))
+        {
             recorder.add(Metric::Wall, id, tick.wall_ns);
             recorder.add(Metric::Cpu, id, tick.later_cpu_ns);
         }

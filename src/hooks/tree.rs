@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 use bytemuck::Zeroable;
 use prof_profile::{Frame, FrameId, FunctionId, NodeId, Stacks, Summary};
 
+use super::arena::{Arena, prefetch};
 use crate::record::TRUNCATED;
 
 /// The node above the outermost frames.
@@ -17,15 +18,16 @@ pub const MAX_NODES: u32 = 900_000;
 pub const MAX_DEPTH: u16 = 1024;
 
 #[derive(Zeroable)]
-#[repr(C)]
+#[repr(C, align(64))]
 pub struct Node {
     /// Tells it from its siblings.
     pub key: AtomicU64,
     /// Two numbers whose meaning is the mode's.
     pub values: [AtomicU64; 2],
-    /// The child that was entered last, or 0.
-    pub last_child: AtomicU32,
-    /// Siblings form a ring, in which the next is the likeliest to be called next.
+    /// The child that was called first the last time, and the sibling that was called after this one. Or 0.
+    pub guesses: [AtomicU32; 2],
+    /// The newest child, which leads to the older ones. Or 0.
+    pub child: AtomicU32,
     pub sibling: AtomicU32,
     pub parent: AtomicU32,
     pub function: AtomicU32,
@@ -39,8 +41,7 @@ pub struct Node {
 }
 
 pub struct Tree {
-    /// Memory is taken only as nodes are touched.
-    nodes: Box<[Node; CAPACITY]>,
+    nodes: Arena<Node, CAPACITY>,
     /// Nodes below this are whole.
     pub len: AtomicU32,
     pub has_folded: AtomicBool,
@@ -48,13 +49,27 @@ pub struct Tree {
 
 impl Tree {
     pub fn new() -> Option<Self> {
-        let nodes = bytemuck::try_zeroed_slice_box(CAPACITY).ok()?.try_into().ok()?;
-        Some(Self { nodes, len: AtomicU32::new(ROOT + 1), has_folded: AtomicBool::new(false) })
+        Some(Self { nodes: Arena::new()?, len: AtomicU32::new(ROOT + 1), has_folded: AtomicBool::new(false) })
     }
 
     #[inline(always)]
     pub fn node(&self, id: u32) -> &Node {
         &self.nodes[id as usize % CAPACITY]
+    }
+
+    /// Newest first.
+    #[inline(always)]
+    pub fn children(&self, parent: u32) -> impl Iterator<Item = u32> {
+        let older = |&child: &u32| Some(self.node(child).sibling.load(Relaxed));
+        std::iter::successors(Some(self.node(parent).child.load(Relaxed)), older).take_while(|&child| child != ROOT)
+    }
+
+    /// Fetches the nodes that will likely be needed after this one, while PHP runs.
+    #[inline(always)]
+    pub fn look_ahead(&self, node: u32) {
+        for guess in &self.node(node).guesses {
+            prefetch(self.node(guess.load(Relaxed)));
+        }
     }
 
     pub fn bytes(&self) -> usize {

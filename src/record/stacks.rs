@@ -108,7 +108,7 @@ impl Record {
         };
         let function = Function::at(memory, address);
         let place = self.place(function, opline)?;
-        if function.identity().is_some_and(Identity::is_lasting) {
+        if function.lasting_identity().is_some() {
             remember(&mut self.builder.guesses, (address, opline), place);
         }
         Some(place)

@@ -11,6 +11,7 @@ pub const MAX_DELEGATORS: usize = 128;
 
 /// A `zend_execute_data`.
 #[derive(Clone, Copy)]
+#[repr(C)]
 pub struct Frame<M> {
     pub(crate) memory: M,
     pub(crate) address: usize,

@@ -81,12 +81,15 @@ impl<M: Memory> Function<M> {
     /// `None` for the engine's nameless stand-ins, such as the one at the base of a fiber.
     #[inline(always)]
     pub fn identity(self) -> Option<Identity> {
+        self.lasting_identity().or_else(|| self.passing_identity())
+    }
+
+    /// `None` unless the function lives until the request ends.
+    #[inline(always)]
+    pub fn lasting_identity(self) -> Option<Identity> {
         const PASSING: u32 = sys::ZEND_ACC_CLOSURE | sys::ZEND_ACC_CALL_VIA_TRAMPOLINE;
-        if self.flags()? & PASSING == 0 && self.name()? != 0 && !self.is_called_closure()? {
-            Some(Identity(self.address))
-        } else {
-            self.passing_identity()
-        }
+        (self.flags()? & PASSING == 0 && self.name()? != 0 && !self.is_called_closure()?)
+            .then_some(Identity(self.address))
     }
 
     /// Before PHP 8.2, `Closure::call` runs a copy on the C stack that lacks the closure flag.

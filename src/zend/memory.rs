@@ -65,6 +65,7 @@ pub(crate) fn string<M: Memory>(memory: M, address: usize) -> Option<Vec<u8>> {
 
 /// Plain loads, on PHP's own thread, from a stack that is running. Only this crate makes one.
 #[derive(Clone, Copy)]
+#[repr(C)]
 pub struct Live(pub(crate) ());
 
 impl Memory for Live {

@@ -31,7 +31,7 @@ pub fn awaken<H: Hooks>() {
 /// Where handlers cannot be added later, a function gets them at once, and they lie dormant.
 extern "C" fn choose<H: Hooks>(frame: *mut sys::zend_execute_data) -> sys::zend_observer_fcall_handlers {
     let function = Frame::live(frame).function().filter(|_| cfg!(php_late_observers) && !H::is_tracing());
-    let lasting = function.filter(|function| function.identity().is_some_and(|identity| identity.is_lasting()));
+    let lasting = function.filter(|function| function.lasting_identity().is_some());
     match lasting.and_then(|function| with_declined(|declined| declined.push(function.address))) {
         Some(()) => sys::zend_observer_fcall_handlers { begin: None, end: None },
         None => sys::zend_observer_fcall_handlers { begin: Some(begin::<H>), end: Some(end::<H>) },

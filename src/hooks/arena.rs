@@ -1,0 +1,54 @@
+//! A large array of zeroes that takes memory only where it is touched, and never moves.
+
+use std::marker::PhantomData;
+use std::ops::Deref;
+
+use bytemuck::Zeroable;
+use memmap2::{Advice, MmapMut, MmapOptions};
+
+/// Past this many bytes it asks for huge pages, which spare a large tree most of its faults and TLB misses.
+const SMALL: usize = 256 << 10;
+const HUGE_PAGE: usize = 2 << 20;
+
+pub struct Arena<T, const LEN: usize> {
+    /// The address of the first item, which lies inside the map.
+    start: usize,
+    _map: MmapMut,
+    _items: PhantomData<T>,
+}
+
+impl<T: Zeroable, const LEN: usize> Arena<T, LEN> {
+    pub fn new() -> Option<Self> {
+        let mut map = MmapOptions::new().len(size_of::<[T; LEN]>() + HUGE_PAGE).no_reserve_swap().map_anon().ok()?;
+        let base = map.as_mut_ptr() as usize;
+        let huge = (base + SMALL).next_multiple_of(HUGE_PAGE);
+        let _ = map.advise_range(Advice::NoHugePage, 0, huge - base);
+        let _ = map.advise_range(Advice::HugePage, huge - base, map.len() - (huge - base));
+        Some(Self { start: huge - SMALL, _map: map, _items: PhantomData })
+    }
+}
+
+impl<T: Zeroable, const LEN: usize> Deref for Arena<T, LEN> {
+    type Target = [T; LEN];
+
+    #[inline(always)]
+    fn deref(&self) -> &[T; LEN] {
+        // SAFETY: the map has room for that many items after the page-aligned start, and zeroes are valid items.
+        unsafe { &*(self.start as *const [T; LEN]) }
+    }
+}
+
+/// Asks the processor to fetch something that will soon be needed.
+#[inline(always)]
+pub fn prefetch<T>(item: &T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has the instruction, and it changes nothing.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(std::ptr::from_ref(item).cast());
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: as above.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) item, options(nostack, readonly, preserves_flags));
+    }
+}
