@@ -124,6 +124,8 @@ pub fn pack(view: &View, options: ReportOptions, home: Option<&str>) -> Result<V
 
 fn head<'a>(view: &'a View, numbering: &Numbering, options: ReportOptions, home: Option<&'a str>) -> Result<Head<'a>> {
     let total = |field: fn(&Summary) -> u64| sum(view.summaries().map(field));
+    // The stacks' times are without the tracer's own cost, and these should agree with them.
+    let correction = sum(view.runs.iter().map(|run| run.correction_ns));
     let fullest = view.summaries().max_by_key(|summary| summary.peak_memory);
     let metric_row = |metric: Metric| MetricRow { name: metric.name(), why_empty: view.why_empty(metric) };
     let function_at = |node| numbering.of_function[view.function_at(node).index()];
@@ -142,8 +144,8 @@ fn head<'a>(view: &'a View, numbering: &Numbering, options: ReportOptions, home:
         metric: view.measure(options.first.metric)?.0.name(),
         metrics: view.metrics().map(metric_row).collect(),
         runs: view.runs.len(),
-        duration: total(|summary| summary.duration_ns),
-        cpu: total(|summary| summary.cpu_ns),
+        duration: total(|summary| summary.duration_ns).saturating_sub(correction),
+        cpu: total(|summary| summary.cpu_ns).saturating_sub(correction),
         gc_runs: total(|summary| summary.gc_runs),
         peak_memory: fullest.map_or(0, |summary| summary.peak_memory),
         memory_limit: fullest.map_or(0, |summary| summary.memory_limit),
