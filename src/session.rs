@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
-use prof_profile::{Batch, MemoryPoint, Metric, Mode, Recorder, Summary, dir};
+use prof_profile::{Batch, MemoryPoint, Mode, Recorder, Summary, dir};
 use prof_zend::{Probe, Stack, StackCopy, TOLERANT_READS, Tolerant};
 
 use crate::hooks::{Source, sample};
@@ -254,10 +254,10 @@ impl Session {
         self.sum_up(state);
         let Record { summary, recorder, .. } = &mut state.record;
         summary.finished = true;
-        if summary.mode() != Mode::Trace {
-            let remainder = state.ticks.remainder((summary.duration_ns, summary.cpu_ns));
-            for (metric, rest) in [Metric::Wall, Metric::Cpu].into_iter().zip(remainder) {
-                rest.inspect(|&(node, amount)| recorder.add(metric, node, amount));
+        for sample in state.ticks.remainder((summary.duration_ns, summary.cpu_ns)) {
+            match summary.mode() {
+                Mode::Trace => recorder.timeline.push_sample(sample),
+                _ => sample::charge(recorder, sample),
             }
         }
         let bytes = state.source.close(&mut state.record, &state.ticks)

@@ -3,7 +3,7 @@
 //! At the tick, the ticker copies the innermost frames. Here the copy is laid over the real stack: its frames that are
 //! still there anchor it, and those that have returned since are named from what they left in memory.
 
-use prof_profile::{Metric, Mode, NodeId};
+use prof_profile::{Metric, Mode, NodeId, Recorder, Sample};
 use prof_zend::{Frame, FrameCopy, Function, Memory, Stack, Tolerant};
 
 use crate::record::{Record, Tick};
@@ -30,11 +30,14 @@ pub fn settle<M: Memory>(session: &Session, state: &mut State, mut stack: Stack<
     let record = &mut state.record;
     let locate = |tick: &Tick| locate(record, tick, &real, tolerant.as_ref(), is_in_shutdown);
     for sample in state.ticks.settle(now_ns, || session.cpu_ns(), locate) {
-        let recorder = &mut state.record.recorder;
-        recorder.add(Metric::Wall, sample.node(), sample.wall_ns);
-        recorder.add(Metric::Cpu, sample.node(), sample.cpu_ns);
-        recorder.timeline.push_sample(sample);
+        charge(&mut state.record.recorder, sample);
     }
+}
+
+pub fn charge(recorder: &mut Recorder, sample: Sample) {
+    recorder.add(Metric::Wall, sample.node(), sample.wall_ns);
+    recorder.add(Metric::Cpu, sample.node(), sample.cpu_ns);
+    recorder.timeline.push_sample(sample);
 }
 
 /// `real` is innermost first.

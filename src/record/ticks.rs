@@ -91,11 +91,17 @@ impl Ticks {
         samples
     }
 
-    /// The wall and CPU time since the last tick, with the nodes that take them, so that totals are whole.
-    pub fn remainder(&mut self, now: (u64, u64)) -> [Option<(NodeId, u64)>; 2] {
+    /// The time since the last tick, so that totals are whole. It goes to that tick's stack, unless it is CPU time
+    /// and that stack was waiting.
+    pub fn remainder(&mut self, now: (u64, u64)) -> impl Iterator<Item = Sample> + use<> {
         let (wall_ns, cpu_ns) = self.advance(now);
         let cpu_ns = cpu_ns + std::mem::take(&mut self.carried_cpu_ns);
-        [self.last_node.map(|node| (node, wall_ns)), self.last_running_node.map(|node| (node, cpu_ns))]
+        let running_ns = if self.last_running_node.is_some() { cpu_ns.min(wall_ns) } else { 0 };
+        let sample =
+            |node: Option<NodeId>, time_ns, wall_ns, cpu_ns| Some(Sample { time_ns, node: node?.0, wall_ns, cpu_ns });
+        let waiting = sample(self.last_node, now.0 - running_ns, wall_ns - running_ns, 0);
+        let samples = waiting.into_iter().chain(sample(self.last_running_node, now.0, running_ns, cpu_ns));
+        samples.filter(|sample| sample.wall_ns > 0 || sample.cpu_ns > 0)
     }
 
     fn advance(&mut self, now: (u64, u64)) -> (u64, u64) {
