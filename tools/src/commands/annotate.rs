@@ -40,6 +40,8 @@ pub struct Args {
 const DEFAULT_LIMIT: usize = 5;
 /// Lines shown around each that has a cost.
 const CONTEXT: u32 = 3;
+/// Of a function with more lines that ran, only the hot ones are shown, unless it was asked for.
+const LONG: usize = 40;
 
 /// A function's lines, as far as the profile knows them.
 type Lines = BTreeMap<u32, Line>;
@@ -68,7 +70,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
 
     let totals = view.function_costs(values);
-    let listing = Listing { view: &view, metric, whole: view.total(metric) };
+    let listing = Listing { view: &view, metric, whole: view.total(metric), in_full: !args.function.is_empty() };
     let listings = choose(&args, &view, &lines)?.into_iter();
     let listings = listings.map(|id| listing.function(id, totals[id.index()].total, &lines[&id]));
     output::print(&listings.collect::<Vec<_>>().join("\n"))?;
@@ -117,16 +119,18 @@ struct Listing<'a> {
     view: &'a View,
     metric: Metric,
     whole: u64,
+    in_full: bool,
 }
 
 impl Listing<'_> {
     fn function(&self, id: FunctionId, total: u64, lines: &Lines) -> String {
         let view = self.view;
+        let own = own_cost(lines);
         let share = |amount| format!("{} ({})", text::amount(self.metric, amount), text::percent(amount, self.whole));
         let (name, place) = (view.short_name(id), view.location(id, 0));
         let mut text = format!(
             "{BOLD}{name}{BOLD:#}  {place}\nself {} with built-in functions, total {}\n",
-            share(own_cost(lines)),
+            share(own),
             share(total)
         );
         let source = view.stacks[id].file.map_or(Ok(Vec::new()), |file| read_source(&view.stacks[file]));
@@ -137,12 +141,15 @@ impl Listing<'_> {
         let titles = ["self".into(), String::new(), "total".into(), "runs".into()];
         text += &self.row(BOLD, titles, "line", "");
 
-        let mut shown: BTreeSet<u32> = lines.keys().copied().collect();
+        let hottest = lines.values().map(|line| line.place.cost.own).max().unwrap_or(0);
+        let is_hot = |line: &Line| line.place.cost.own >= hottest / 10 || line.place.cost.total > total / 20;
+        let wanted = lines.iter().filter(|(_, line)| self.in_full || lines.len() <= LONG || is_hot(line));
+        let wanted: Vec<u32> = wanted.map(|(&number, _)| number).collect();
+        let mut shown = BTreeSet::from_iter(wanted.iter().copied());
         let first = view.stacks[id].line.max(1);
-        let last = last_line(&source, first, shown.last().copied().unwrap_or(first));
-        let around = lines.keys().flat_map(|&line| line.saturating_sub(CONTEXT)..=line.saturating_add(CONTEXT));
+        let last = last_line(&source, first, lines.keys().last().copied().unwrap_or(first));
+        let around = wanted.iter().flat_map(|&line| line.saturating_sub(CONTEXT)..=line.saturating_add(CONTEXT));
         shown.extend(around.chain([first]).filter(|&line| (first..=last).contains(&line)));
-        let hot = own_cost(lines) / 5;
         let mut previous = None;
         for number in shown {
             if previous.replace(number).is_some_and(|previous| previous + 1 < number) && !source.is_empty() {
@@ -151,7 +158,7 @@ impl Listing<'_> {
             let code = source.get((number as usize).wrapping_sub(1)).map_or("", String::as_str);
             let (number, code, line) = (number.to_string(), text::shorten(code, 300), lines.get(&number));
             let place = line.map(|line| line.place).unwrap_or_default();
-            let style = if place.cost.own > hot { BOLD } else { Style::new() };
+            let style = if place.cost.own > own / 5 { BOLD } else { Style::new() };
             text += &self.row(style, self.cells(place), &number, &code);
             for &(opline, place) in line.iter().flat_map(|line| &line.oplines) {
                 text += &self.row(DIM, self.cells(place), "", &format!("    {}", view.opline(opline)));

@@ -7,7 +7,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use prof_profile::Metric;
 
-use crate::export::{callgrind, chrome, folded, metrics_from, pprof, speedscope};
+use crate::export::{callgrind, chrome, folded, has_timeline, metrics_from, pprof, speedscope};
 use crate::output;
 use crate::select::Input;
 use crate::text::{self, Unit};
@@ -67,12 +67,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     let detail: Detail = args.detail.for_view(&view)?;
     let metrics = if chosen.is_some() { vec![metric] } else { metrics_from(&view, metric) };
-    let is_timed = metric == Metric::Wall && chrome::has_timeline(&view);
+    let is_timed = metrics.contains(&Metric::Wall) && has_timeline(&view);
     view.warn();
     output::write_to(args.output.as_deref(), |out| match args.format {
         Format::Folded => folded::write(&view, values, detail, out),
         Format::Pprof => gzipped_pprof(&view, &metrics, out),
-        Format::Speedscope => speedscope::write(&view, &metrics, metrics.contains(&Metric::Wall), out),
+        Format::Speedscope => speedscope::write(&view, &metrics, is_timed, out),
         Format::Callgrind => callgrind::write(&view, &metrics, out),
         Format::Chrome => chrome::write(&view, (!is_timed).then_some(values), out),
     })?;

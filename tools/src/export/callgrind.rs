@@ -1,15 +1,26 @@
 //! Valgrind's callgrind format, for KCachegrind, PhpStorm and `callgrind_annotate`.
 
+use std::hash::Hash;
 use std::io::{self, Write};
 
-use prof_profile::{FunctionId, Metric, NodeId};
+use prof_profile::{FileId, FunctionId, Metric, NodeId};
 use rustc_hash::FxHashMap;
 
 use crate::text::{self, Unit};
 use crate::view::{View, add};
 
-/// A function, one of its lines, and the function that it calls there, or none for the line's own cost.
-type Place = (FunctionId, u32, Option<FunctionId>);
+/// What readers take for a function. They know only who calls whom, and add up a function's calls for its total.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Routine {
+    /// Calls the outermost frames, which may have other callers too.
+    Root,
+    Function(FunctionId),
+    /// A file below `[compile]`. As the file itself, it would tie all scripts into one cycle.
+    Compiling(FunctionId),
+}
+
+/// A routine, one of its lines, and the routine that it calls there, or none for the line's own cost.
+type Place = (Routine, u32, Option<Routine>);
 
 #[derive(Default)]
 struct Costs {
@@ -28,8 +39,7 @@ pub fn write(view: &View, metrics: &[Metric], out: &mut dyn Write) -> io::Result
     writeln!(out, "events: {}", each(&|metric| metric.name().to_owned()))?;
     writeln!(out, "summary: {}", each(&|metric| view.total(metric).to_string()))?;
 
-    let mut names = Names { view, files: vec![false; view.stacks.files().len() + 1], functions: Vec::new() };
-    names.functions.resize(view.stacks.functions().len(), false);
+    let mut names = Names { view, files: Default::default(), routines: Default::default() };
     let mut current = None;
     for ((function, line, callee), costs) in places(view, metrics) {
         if current.replace(function) != Some(function) {
@@ -39,7 +49,7 @@ pub fn write(view: &View, metrics: &[Metric], out: &mut dyn Write) -> io::Result
         if let Some(callee) = callee {
             names.write(["cfl", "cfn"], callee, out)?;
             // Sampling counts no calls, and readers take the cost of zero calls for the caller's own.
-            writeln!(out, "calls={} {}", costs.calls.max(1), view.stacks[callee].line)?;
+            writeln!(out, "calls={} {}", costs.calls.max(1), callee.function().map_or(0, |id| view.stacks[id].line))?;
         }
         write!(out, "{line}")?;
         costs.amounts[..metrics.len()].iter().try_for_each(|amount| write!(out, " {amount}"))?;
@@ -50,62 +60,88 @@ pub fn write(view: &View, metrics: &[Metric], out: &mut dyn Write) -> io::Result
 
 /// Sorted by function.
 fn places(view: &View, metrics: &[Metric]) -> Vec<(Place, Costs)> {
-    let mut ids: FxHashMap<Place, u32> = FxHashMap::default();
+    let mut ids: FxHashMap<Place, usize> = FxHashMap::default();
     let mut places: Vec<(Place, Costs)> = Vec::new();
-    let mut place_at = |node: NodeId, callee| {
-        let frame = view.stacks[view.stacks[node].frame];
-        let line = if frame.line == 0 { view.stacks[frame.function].line } else { frame.line };
-        *ids.entry((frame.function, line, callee)).or_insert_with(|| {
-            places.push(((frame.function, line, callee), Costs::default()));
-            places.len() as u32 - 1
+    let mut place_at = |node: Option<NodeId>, callee| {
+        let place = node.map_or((Routine::Root, 0, callee), |node| {
+            let frame = view.stacks[view.stacks[node].frame];
+            (
+                Routine::at(view, node),
+                if frame.line == 0 { view.stacks[frame.function].line } else { frame.line },
+                callee,
+            )
+        });
+        *ids.entry(place).or_insert_with(|| {
+            places.push((place, Costs::default()));
+            places.len() - 1
         })
     };
-    let own: Vec<u32> = view.node_ids().map(|node| place_at(node, None)).collect();
-    let call: Vec<Option<u32>> =
-        view.node_ids().map(|node| Some(place_at(view.stacks[node].parent?, Some(view.function_at(node))))).collect();
+    let own: Vec<usize> = view.node_ids().map(|node| place_at(Some(node), None)).collect();
+    let call = view.node_ids().map(|node| place_at(view.stacks[node].parent, Some(Routine::at(view, node))));
+    let call: Vec<usize> = call.collect();
 
-    // Readers add up a function's calls for its total, so a call from inside itself must bring nothing.
+    // A call from inside the same function must bring nothing, or it would count twice.
     let mut is_outermost = vec![false; own.len()];
-    let functions = view.stacks.functions().len();
-    view.each_in_group(functions, |node| Some(view.function_at(node).index()), |node, _, is| is_outermost[node] = is);
+    let group = |node| Some(2 * view.function_at(node).index() + usize::from(view.is_being_compiled(node)));
+    view.each_in_group(2 * view.stacks.functions().len(), group, |node, _, is| is_outermost[node] = is);
 
     for (column, &metric) in metrics.iter().enumerate() {
         let values = view.values(metric).unwrap_or_default();
         for (node, (&value, total)) in values.iter().zip(view.inclusive(values)).enumerate() {
-            add(&mut places[own[node] as usize].1.amounts[column], value);
-            if let Some(call) = call[node].filter(|_| is_outermost[node]) {
-                add(&mut places[call as usize].1.amounts[column], total);
+            add(&mut places[own[node]].1.amounts[column], value);
+            if is_outermost[node] {
+                add(&mut places[call[node]].1.amounts[column], total);
             }
         }
     }
     for (call, &count) in call.iter().zip(view.values(Metric::Calls).unwrap_or_default()) {
-        if let Some(call) = call {
-            add(&mut places[*call as usize].1.calls, count);
-        }
+        add(&mut places[*call].1.calls, count);
     }
     places.sort_unstable_by_key(|(place, _)| *place);
     places
 }
 
+impl Routine {
+    fn at(view: &View, node: NodeId) -> Self {
+        let function = view.function_at(node);
+        if view.is_being_compiled(node) { Self::Compiling(function) } else { Self::Function(function) }
+    }
+
+    fn function(self) -> Option<FunctionId> {
+        match self {
+            Self::Root => None,
+            Self::Function(id) | Self::Compiling(id) => Some(id),
+        }
+    }
+}
+
 /// Spells out each name once, and gives its number from then on.
 struct Names<'a> {
     view: &'a View,
-    files: Vec<bool>,
-    functions: Vec<bool>,
+    files: FxHashMap<Option<FileId>, usize>,
+    routines: FxHashMap<Routine, usize>,
 }
 
 impl Names<'_> {
-    fn write(&mut self, [file_key, function_key]: [&str; 2], id: FunctionId, out: &mut dyn Write) -> io::Result<()> {
-        let file = self.view.stacks[id].file.map_or(0, |file| file.index() + 1);
-        write!(out, "{file_key}=({})", file + 1)?;
-        if !std::mem::replace(&mut self.files[file], true) {
-            // The format's word for no file.
-            write!(out, " {}", self.view.path(id).as_deref().unwrap_or("???"))?;
-        }
-        write!(out, "\n{function_key}=({})", id.0 + 1)?;
-        if !std::mem::replace(&mut self.functions[id.index()], true) {
-            write!(out, " {}", self.view.name(id))?;
-        }
-        writeln!(out)
+    fn write(&mut self, [file_key, routine_key]: [&str; 2], routine: Routine, out: &mut dyn Write) -> io::Result<()> {
+        let view = self.view;
+        let file = routine.function().and_then(|id| view.stacks[id].file);
+        // `???` is the format's word for no file.
+        let path = || file.map_or("???".into(), |file| text::safe(&view.stacks[file].path));
+        let name = || match routine {
+            Routine::Root => "[all]".into(),
+            Routine::Function(id) => view.name(id).into(),
+            Routine::Compiling(id) => format!("[compile] {}", view.name(id)),
+        };
+        writeln!(out, "{file_key}={}", numbered(&mut self.files, file, path))?;
+        writeln!(out, "{routine_key}={}", numbered(&mut self.routines, routine, name))
+    }
+}
+
+fn numbered<K: Eq + Hash>(known: &mut FxHashMap<K, usize>, key: K, name: impl FnOnce() -> String) -> String {
+    let next = known.len() + 1;
+    match *known.entry(key).or_insert(next) {
+        number if number == next => format!("({number}) {}", name()),
+        number => format!("({number})"),
     }
 }

@@ -2,19 +2,11 @@
 
 use std::io::{self, Write};
 
-use prof_profile::Metric;
 use serde_json::json;
 
 use super::events::{self, Event};
 use crate::text;
 use crate::view::{Detail, View, sum};
-
-/// Whether the timed samples add up to the view's wall time, give or take a hundredth. A trace's do not, as they
-/// still hold the tracer's cost.
-pub fn has_timeline(view: &View) -> bool {
-    let timed = sum(view.runs.iter().flat_map(|run| &run.timeline.samples).map(|sample| sample.wall_ns));
-    timed > 0 && timed.abs_diff(view.total(Metric::Wall)) <= timed / 100
-}
 
 /// With `summed`, one track shows those times, stack beside stack, in place of the timed samples.
 pub fn write(view: &View, summed: Option<&[u64]>, out: &mut dyn Write) -> io::Result<()> {

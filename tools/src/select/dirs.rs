@@ -10,9 +10,6 @@ use prof_profile::dir;
 use super::Source;
 use crate::text;
 
-/// Holds a directory for each user that `prof install` has set up.
-pub const SYSTEM_DIR: &str = "/var/lib/prof";
-
 #[derive(clap::Args, Clone, Default)]
 pub struct Dirs {
     /// Where the profiles are [default: $PROF_DIR, or else every default directory that you can read]
@@ -33,7 +30,7 @@ impl Dirs {
         }
         let children = |parent: &Path| fs::read_dir(parent).into_iter().flatten().flatten().map(|entry| entry.path());
         let mut dirs: Vec<PathBuf> = children(&env::temp_dir()).filter(|dir| is_default_dir(dir)).collect();
-        dirs.extend(children(Path::new(SYSTEM_DIR)).filter(|dir| dir.is_dir()));
+        dirs.extend(children(Path::new(dir::SYSTEM_DIR)).filter(|dir| dir.is_dir()));
         dirs.sort();
         dirs
     }

@@ -10,7 +10,7 @@ use anyhow::{Result, bail};
 use prof_profile::{State, Summary, dir, read};
 
 pub use criteria::Criteria;
-pub use dirs::{Dirs, SYSTEM_DIR};
+pub use dirs::Dirs;
 pub use load::{Source, each_recording, merge};
 
 use crate::view::{Shape, View};

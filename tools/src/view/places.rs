@@ -21,19 +21,18 @@ impl View {
         self.stacks.frames().iter().any(|frame| frame.op.is_some())
     }
 
+    /// Whether this is the file below `[compile]`.
+    pub fn is_being_compiled(&self, node: NodeId) -> bool {
+        let is_compiler = |parent| self.stacks.function_of(parent).name == b"[compile]";
+        self.stacks.function_of(node).kind == Kind::Script && self.stacks[node].parent.is_some_and(is_compiler)
+    }
+
     /// For each node, the innermost frame of its stack that is PHP code at work.
     pub fn code_frames(&self) -> Vec<Option<FrameId>> {
         let mut frames: Vec<Option<FrameId>> = Vec::with_capacity(self.stacks.nodes().len());
-        for node in self.stacks.nodes() {
-            let frame = self.stacks[node.frame];
-            let is_code = frame.line != 0
-                || match self.stacks[frame.function].kind {
-                    // The file below `[compile]` is not at work.
-                    Kind::Script => {
-                        node.parent.is_none_or(|parent| self.stacks.function_of(parent).kind != Kind::Engine)
-                    }
-                    kind => kind == Kind::User,
-                };
+        for (id, node) in self.node_ids().zip(self.stacks.nodes()) {
+            let is_php = matches!(self.stacks.function_of(id).kind, Kind::User | Kind::Script);
+            let is_code = (is_php || self.stacks[node.frame].line != 0) && !self.is_being_compiled(id);
             frames.push(if is_code { Some(node.frame) } else { node.parent.and_then(|parent| frames[parent.index()]) });
         }
         frames

@@ -46,6 +46,15 @@ fn a_source_that_has_moved_or_changed_is_not_shown() {
 }
 
 #[test]
+fn a_long_function_is_cut_down_to_its_hot_lines_unless_it_is_asked_for() {
+    let line = |sketch: Sketch, n| sketch.timed(&[(&format!("long @/gone.php:1 #{n}"), if n == 50 { 100 } else { 1 })]);
+    let place = Place::of((1..100).fold(Sketch::new(Mode::Sample), line));
+    let text = place.prof("annotate");
+    assert!(text.contains(" 50 │") && !text.contains(" 70 │"), "{text}");
+    assert_has(&place.prof("annotate --function long"), "1.00 ms 70 │");
+}
+
+#[test]
 fn opcodes_stand_under_their_lines() {
     let place = Place::new();
     let mut sketch = sampled(&place).and(|summary| summary.mode = Mode::Opcode as i32);

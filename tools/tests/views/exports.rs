@@ -86,8 +86,18 @@ fn callgrind() {
                 costs.entry(name.into()).or_default()[at] = amount.replace([',', '.'], "").parse().unwrap_or(0);
             }
         }
+        assert_eq!(costs.remove("[all]").unwrap()[1], place.json("top .")["total"]);
         assert_eq!(costs, place.costs("."));
     }
+}
+
+#[test]
+fn callgrind_keeps_a_script_apart_from_its_compilation() {
+    let place = Place::of(Sketch::new(Mode::Sample).timed(&[("[compile] > /a.php", 1), ("/a.php #2", 3)]));
+    place.prof("export --format callgrind -o out");
+    let listed = place.tool("callgrind_annotate", "--inclusive=yes --show=wall --show-percs=no --auto=no out");
+    assert_has(&listed, "3,000,000 /a.php:/a.php\n");
+    assert_has(&listed, "1,000,000 /a.php:[compile] /a.php\n");
 }
 
 #[test]

@@ -153,6 +153,7 @@ fn what_distorts_a_profile_is_said() {
 fn a_run_without_samples_says_so() {
     let place = Place::of(Sketch::new(Mode::Sample).and(|summary| summary.duration_ns = 80_000));
     assert_has(&place.prof("top"), "the run took 80.0 µs, too short for a sample");
+    assert_has(&place.prof("top --json"), "too short for a sample");
     for command in ["flamegraph", "export --format pprof", "annotate", "diff . ."] {
         place.refuses(command, "too short for a sample");
     }

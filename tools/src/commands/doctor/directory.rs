@@ -16,7 +16,6 @@ use super::settings::{Workers, is_on};
 use super::{Report, quoted};
 use crate::new_run::check_writable;
 use crate::php::servers::{Server, account};
-use crate::select::SYSTEM_DIR;
 use crate::text;
 
 /// Without `max_disk`, the extension pauses at this size.
@@ -35,7 +34,7 @@ pub fn examine(report: &mut Report, workers: &Workers) {
     let dir = chosen.clone().unwrap_or_else(|| default_dir(report, &user, workers.served.is_some()));
     let dir = std::path::absolute(&dir).unwrap_or(dir);
     let install = format!("sudo prof install --user {}", user.name);
-    let lasting = Path::new(SYSTEM_DIR).join(&user.name);
+    let lasting = Path::new(prof_profile::dir::SYSTEM_DIR).join(&user.name);
     let move_out = match chosen {
         Some(_) => format!("{install}, and {}", workers.line_for("dir", &text::path(&lasting))),
         None => install,
@@ -66,7 +65,7 @@ fn user_of(workers: &Workers) -> Option<User> {
 
 /// As the extension chooses it.
 fn default_dir(report: &mut Report, user: &User, is_server: bool) -> PathBuf {
-    let lasting = Path::new(SYSTEM_DIR).join(&user.name);
+    let lasting = Path::new(prof_profile::dir::SYSTEM_DIR).join(&user.name);
     match dir::check_private(&lasting, user.uid.as_raw()) {
         Ok(()) => return lasting,
         Err(fault) if fault.kind() == ErrorKind::Other => report.problem(

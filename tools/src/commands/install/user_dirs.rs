@@ -10,7 +10,6 @@ use prof_profile::dir;
 
 use super::cannot_write;
 use crate::php::servers::{Server, account};
-use crate::select::SYSTEM_DIR;
 use crate::text;
 
 /// The named users, and those of the servers' workers.
@@ -29,7 +28,7 @@ pub fn accounts(named: &[String], servers: &[Server]) -> Result<Vec<User>> {
 }
 
 pub fn create(users: &[User]) -> Result<()> {
-    let parent = Path::new(SYSTEM_DIR);
+    let parent = Path::new(dir::SYSTEM_DIR);
     for user in users {
         let path = parent.join(&user.name);
         if path.symlink_metadata().is_ok() {
@@ -59,7 +58,7 @@ pub fn create(users: &[User]) -> Result<()> {
 pub fn remove_empty() {
     let children = |dir: &Path| fs::read_dir(dir).into_iter().flatten().flatten();
     let is_ledger = |entry: &fs::DirEntry| entry.file_name().as_encoded_bytes().starts_with(b".usage-");
-    for dir in children(Path::new(SYSTEM_DIR)).filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())) {
+    for dir in children(Path::new(dir::SYSTEM_DIR)).filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())) {
         let dir = dir.path();
         let removed = children(&dir).filter(is_ledger).try_for_each(|ledger| fs::remove_file(ledger.path()));
         match removed.and_then(|()| fs::remove_dir(&dir)) {
@@ -68,5 +67,5 @@ pub fn remove_empty() {
         }
     }
     // This fails if something was kept.
-    let _ = fs::remove_dir(SYSTEM_DIR);
+    let _ = fs::remove_dir(dir::SYSTEM_DIR);
 }

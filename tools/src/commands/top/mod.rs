@@ -139,7 +139,7 @@ impl Top<'_> {
             "totals": totals,
             "peak_memory": view.summaries().map(|summary| summary.peak_memory).max(),
             "hit_memory_limit": view.hit_memory_limit(),
-            "warnings": view.warnings(),
+            "warnings": view.warnings().into_iter().chain(view.why_empty(self.metric)).collect::<Value>(),
             "notes": view.notes(),
         });
         joined(common, body.json(self))
