@@ -8,7 +8,7 @@ use prof_zend::module::Module;
 use prof_zend::signature::Signature;
 use prof_zend::{Function, Live};
 
-use crate::hooks::{engine, opcode, trace, waits};
+use crate::hooks::{alloc, engine, opcode, trace, waits};
 use crate::settings::{self, Time};
 use crate::{api, log, request, threads};
 
@@ -60,16 +60,19 @@ impl Module for Prof {
     }
 
     fn request_shutdown() {
+        // From here on, PHP tears the request down differently if it finds allocator hooks.
+        alloc::stop();
         request::with_session(engine::settle);
+        // Before 8.2, the command line has closed stderr by the time of `deactivate`.
+        if prof_zend::request::is_command_line() {
+            request::end();
+            wait_for_files();
+        }
         log::flush();
     }
 
     fn post_deactivate() {
         opcode::uninstall();
-        // The logger works as configured only until here.
-        if prof_zend::request::is_command_line() {
-            wait_for_files();
-        }
     }
 
     fn shutdown() {

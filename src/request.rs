@@ -210,6 +210,8 @@ impl Request {
         match session.settings.mode {
             Mode::Trace => trace::start(&session),
             Mode::Opcode => opcode::start(&session),
+            // Too late: RSHUTDOWN, which takes the hooks away, may have passed.
+            Mode::Alloc if session.target.probe.is_in_shutdown() => {}
             Mode::Alloc if heap::can_hook() => alloc::start(&session),
             Mode::Alloc => _ = session.state().map(|mut state| state.record.summary.warn(&format!("{FOREIGN_HEAP}."))),
             Mode::Sample | Mode::Spans => {}

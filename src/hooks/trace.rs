@@ -286,7 +286,13 @@ impl Tracer {
     #[cold]
     fn note_wait(&mut self, owner: u32, gap: u64) -> Option<()> {
         let session = self.cursor.session.as_ref()?;
-        let waited_ns = session.elapsed_ns().saturating_sub(session.cpu_ns());
+        let cpu_ns = session.cpu_ns();
+        let waited_ns = session.elapsed_ns().saturating_sub(cpu_ns);
+        // On a busy machine the kernel often takes the processor away in that very call. The next node is not to blame.
+        let now = clock::now();
+        let delay = now.saturating_sub(std::mem::replace(&mut self.last, now));
+        self.cursor.tree.node(owner).values[TIME].fetch_add(delay, Relaxed);
+        let gap = gap + delay;
         let more_ns = waited_ns.saturating_sub(std::mem::replace(&mut self.waited_ns, waited_ns));
         // Less is the noise of reading two clocks.
         if more_ns > MAY_HAVE_WAITED_NS / 10 {

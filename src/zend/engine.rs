@@ -4,7 +4,8 @@
 use std::ffi::{c_char, c_int};
 
 use crate::bailout::finally;
-use crate::{Function, Live, Slot, sys};
+use crate::frame::with_compiling;
+use crate::{Function, Live, Slot, Stack, sys};
 
 pub trait Hooks {
     /// What `enter_*` gives to `leave`. With `None`, `leave` is not called.
@@ -112,7 +113,9 @@ extern "C" fn error<H: Hooks>(kind: c_int, file: Filename, line: u32, format: *c
 
 fn compile<H: Hooks>(next: impl Fn() -> OpArray + Copy) -> OpArray {
     let Some(token) = H::enter_compiler() else { return next() };
+    with_compiling(|frame| *frame = Some(Stack::top()));
     finally(next, move |script| {
+        with_compiling(Option::take);
         let script = script.filter(|script| !script.is_null());
         H::leave(token, script.map(|script| Function { memory: Live(()), address: script as usize }));
     })

@@ -9,6 +9,11 @@ use crate::{Function, sys};
 /// Of a longer chain of `yield from`, only this many outer generators are walked: PHP resumes the innermost in one step.
 pub const MAX_DELEGATORS: usize = 128;
 
+crate::per_request! {
+    /// While the compiler runs: the frame that called it, or 0.
+    pub(crate) fn with_compiling: Option<usize> = None
+}
+
 /// A `zend_execute_data`.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -91,7 +96,14 @@ pub struct Stack<M> {
 impl Stack<Live> {
     /// What PHP is running now.
     pub fn current() -> Self {
-        Self::starting_at(Live(()), Self::top())
+        let top = Self::top();
+        // The optimizer runs built-in functions on a stand-in stack of at most two frames, which lacks the real ones.
+        let is_stand_in = |&compiling: &usize| {
+            let below = |&frame: &usize| Some(Frame::live(frame as _).caller()).filter(|&caller| caller != 0);
+            let frames = || std::iter::successors(Some(top).filter(|&top| top != 0), below).take(3);
+            frames().count() < 3 && frames().all(|frame| frame != compiling)
+        };
+        Self::starting_at(Live(()), with_compiling(|frame| *frame).flatten().filter(is_stand_in).unwrap_or(top))
     }
 
     /// The address of the innermost frame, or 0.

@@ -71,11 +71,15 @@ impl<M: Memory> Function<M> {
         field!(self.memory, self.address, zend_op_array.fn_flags)
     }
 
-    /// Freeing a script overwrites its type and flags but not its name, so a nameless function is told by its file.
+    /// Freeing a function overwrites its type and flags, but not its name. A freed script is still told by its file.
     #[inline(always)]
     pub fn is_builtin(self) -> Option<bool> {
-        let is_builtin = field!(self.memory, self.address, zend_op_array.type_)? == sys::ZEND_INTERNAL_FUNCTION as u8;
-        Some(is_builtin && (M::IS_LIVE || self.name()? != 0 || self.file().is_none()))
+        let kind = u32::from(field!(self.memory, self.address, zend_op_array.type_)?);
+        if M::IS_LIVE || kind == sys::ZEND_INTERNAL_FUNCTION {
+            Some(kind == sys::ZEND_INTERNAL_FUNCTION)
+        } else {
+            (kind == sys::ZEND_USER_FUNCTION || self.name()? == 0).then_some(false)
+        }
     }
 
     /// `None` for the engine's nameless stand-ins, such as the one at the base of a fiber.
