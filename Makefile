@@ -21,7 +21,7 @@ publish = { cmp -s "$(1)" "$(BUILD)/$(2)" || { cp "$(1)" "$(BUILD)/.$(2).new" &&
 # $(call sources,PATTERNS) lists the project's files, committed or not.
 sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 
-.PHONY: all extension cli demo test test-web test-e2e test-matrix test-php-suite test-valgrind fuzz bench clean
+.PHONY: all extension cli demo test test-web test-e2e test-matrix test-php-suite test-valgrind fuzz bench hook-models clean
 .PHONY: lint lint-rust lint-c lint-lua lint-python lint-shell lint-php lint-web lint-workflows
 .NOTPARALLEL:
 
@@ -86,6 +86,10 @@ fuzz: setup-fuzz extension
 
 bench: setup-bench all tools/web/node_modules
 	python3 -m bench $(ARGS)
+
+hook-models: setup-bench all
+	scripts/hook-models
+	python3 -m bench --quick api
 
 lint: setup-lint lint-rust lint-c lint-lua lint-python lint-shell lint-php lint-web lint-workflows
 

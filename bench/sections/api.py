@@ -29,7 +29,7 @@ def start_and_stop(lab: Lab) -> Table:
 def models(lab: Lab) -> Table:
     table = Table("overhead", "bare", "rounds", "prof.so, sampling", "prof_module.so")
     for name in lab.chosen("twig"):
-        rounds = lab.compare([SAMPLE, MODULE], workload(name), 15)
+        rounds = lab.compare([SAMPLE, MODULE], workload(name), 10)
         table.add(name, bare_time(rounds), len(rounds), *(percent(rounds.overhead(s.name)) for s in (SAMPLE, MODULE)))
     return table
 

@@ -9,7 +9,7 @@ from bench.servers import site
 from bench.table import Table
 from bench.timing import Rounds, alternate
 
-SECONDS = 17
+SECONDS = 12
 
 
 def time_modes(lab: Lab, name: str) -> Rounds:

@@ -109,7 +109,10 @@ def merging(lab: Lab) -> Table:
 
 
 def measure(lab: Lab) -> Iterator[Table]:
-    traces = {name: lab.record(TRACE, workload(name, 1))[1] for name in ("parser", "tree")}
+    traces = {"parser": lab.record(TRACE, workload("parser", 1))[1], "tree": lab.folder()}
+    # One process folds its stacks before it has a million.
+    for seed in (1, 2):
+        run(*lab.command(TRACE, workload("tree", seed), traces["tree"]))
     parts = {
         "traces": lambda: on_traces(lab, *traces.values()),
         "inferno": lambda: beside_inferno(lab, traces["parser"]),

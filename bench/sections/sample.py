@@ -12,7 +12,7 @@ from bench.table import Table, at_most, verdict
 def overhead(lab: Lab) -> Table:
     table = Table("overhead", "bare", "rounds", "prof", "Excimer", "at most 2%", "at most Excimer's")
     for name in lab.chosen("calls", *LIBRARIES[:2]):
-        rounds = lab.compare([SAMPLE, EXCIMER], workload(name), 40)
+        rounds = lab.compare([SAMPLE, EXCIMER], workload(name), 30)
         ours, theirs = rounds.overhead(SAMPLE.name), rounds.overhead(EXCIMER.name)
         verdicts = at_most(ours, 2), at_most(rounds.overhead(SAMPLE.name, EXCIMER.name), 0)
         table.add(name, bare_time(rounds), len(rounds), percent(ours), percent(theirs), *verdicts)

@@ -24,10 +24,10 @@ def time_both(lab: Lab, name: str) -> tuple[Rounds, float]:
     """Xdebug has rounds of its own, since it would take nearly all the time."""
     if name != "wordpress":
         smaller = workload(name, 0.25 if name != "calls" else 1)
-        return lab.compare(SETUPS, workload(name), 18), lab.once(XDEBUG_PROFILER, smaller)
+        return lab.compare(SETUPS, workload(name), 15), lab.once(XDEBUG_PROFILER, smaller)
     with wordpress(lab) as site:
         timed = {setup.name: site.fpm(setup).timed("/", 5) for setup in (NONE, *SETUPS)}
-        rounds = alternate(timed, lab.share(18))
+        rounds = alternate(timed, lab.share(15))
         slowest = site.fpm(XDEBUG_PROFILER).timed("/", 2)()
         return rounds, slowest / rounds.of(NONE.name).value
 

@@ -25,7 +25,7 @@ def measure(lab: Lab) -> Iterator[Table]:
     with wordpress(lab) as site:
         servers = [site.fpm(setup, cores) for setup in (NONE, *(setup for setup, _ in SETUPS))]
         timed = {server.setup.name: server.timed("/", 10 * cores, 2 * cores) for server in servers}
-        rounds = alternate(timed, lab.share(130))
+        rounds = alternate(timed, lab.share(110))
 
     def rate(name: str) -> str:
         return rounds.of(name).map(lambda seconds: 1 / seconds).show(".1f")
