@@ -8,6 +8,37 @@ function spin(float $ms): void {
     }
 }
 
+/** How often the ticker thread has gone to sleep. */
+function ticks(): int {
+    foreach (glob('/proc/self/task/*/status') as $path) {
+        if (preg_match('/prof-ticker.*\nvoluntary_ctxt_switches:\s*(\d+)/s', (string) @file_get_contents($path), $match)) {
+            return (int) $match[1];
+        }
+    }
+    return 0;
+}
+
+/** Yields at least once, and until a running profile has had this many ticks, however busy the machine is. */
+function for_ticks(int $count): Generator {
+    $enough = ticks() + $count;
+    $deadline = hrtime(true) + 5e9;
+    do {
+        yield;
+    } while (extension_loaded('prof') && Prof\is_running() && ticks() < $enough && hrtime(true) < $deadline);
+}
+
+/** Works until a running profile has surely seen it. */
+function work(): void {
+    foreach (for_ticks(6) as $_) { spin(2); }
+}
+
+/** The nanoseconds that a call takes. */
+function lap(callable $call): int {
+    $started = hrtime(true);
+    $call();
+    return hrtime(true) - $started;
+}
+
 /** Prints one line of JSON. */
 function report($value): void {
     echo json_encode($value, JSON_INVALID_UTF8_SUBSTITUTE), "\n";

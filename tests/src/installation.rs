@@ -15,9 +15,14 @@ pub enum Feature {
     Extension(&'static str),
     Fpm,
     Apache,
-    Embed,
     Zts,
     Root,
+    /// A private mount namespace.
+    Mounts,
+    /// No `PROF_TEST_WRAPPER`, which changes timing, threads, signals and memory.
+    Native,
+    /// Not a debug build of PHP, which adds to the size of each allocation.
+    Release,
 }
 
 pub struct Installation {
@@ -59,6 +64,13 @@ pub fn is_root() -> bool {
     prof_profile::dir::current_user() == 0
 }
 
+/// Says that the current test is skipped for want of something.
+pub fn note_skip(need: &str) {
+    // Not `eprintln!`, which the test runner hides.
+    let test = std::thread::current().name().unwrap_or_default().to_owned();
+    let _ = writeln!(std::io::stderr(), "skipped {test}: it needs {need}");
+}
+
 impl Installation {
     fn find() -> Self {
         let php_config = PathBuf::from(std::env::var_os("PHP_CONFIG").unwrap_or("php-config".into()));
@@ -91,9 +103,11 @@ impl Installation {
             Feature::Extension(name) => self.is_built_in(name) || self.shared_extension(name).exists(),
             Feature::Fpm => self.fpm.is_some(),
             Feature::Apache => self.apache_module.is_some(),
-            Feature::Embed => self.embed.is_some(),
             Feature::Zts => self.zts,
             Feature::Root => is_root(),
+            Feature::Mounts => run(clean_command("unshare").args(["-rm", "true"])).status.success(),
+            Feature::Release => !self.debug,
+            Feature::Native => !crate::is_wrapped(),
         }
     }
 
@@ -102,11 +116,9 @@ impl Installation {
         if self.has(feature) {
             return true;
         }
-        let installable = !matches!(feature, Feature::Since(_) | Feature::Zts | Feature::Root);
+        let installable = matches!(feature, Feature::Extension(_) | Feature::Fpm | Feature::Apache);
         assert!(!(self.is_reference && installable), "Debian's PHP lacks {feature:?}: run scripts/setup");
-        // Not `eprintln!`, which the test runner hides.
-        let test = std::thread::current().name().unwrap_or_default().to_owned();
-        let _ = writeln!(std::io::stderr(), "skipped {test}: it needs {feature:?}");
+        note_skip(&format!("{feature:?}"));
         false
     }
 

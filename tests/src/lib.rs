@@ -9,26 +9,31 @@
 
 mod http;
 mod installation;
+mod native;
 mod php;
 mod process;
 mod recorded;
 mod scratch;
 mod server;
+mod shares;
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 pub use http::{Response, free_address};
-pub use installation::{Feature, Installation, built, checkout, installation, is_root};
-pub use php::{Php, Ran, Running};
-pub use process::{Output, Process, clean_command, proc_status, run};
-pub use prof_profile::{Kind, Metric, Mode, Outcome, State};
+pub use installation::{Feature, Installation, built, checkout, installation, is_root, note_skip};
+pub use php::{Php, Ran, Running, is_wrapped, opcache_ini};
+pub use process::{Output, Process, clean_command, kill, proc_status, run};
+pub use prof_profile::{Kind, Metric, Mode, Outcome, State, Summary};
 pub use recorded::Recorded;
 pub use rustix::process::Signal;
 pub use scratch::{ProfileDir, Scratch};
+pub use serde_json::json;
 pub use server::{Server, Site};
+pub use shares::{assert_converges, assert_near};
 
 /// The shortest period that the extension accepts.
-pub const FASTEST: &str = "100us";
+pub const FASTEST: &str = "50us";
 /// Nanoseconds.
 pub const MS: u64 = 1_000_000;
 /// Bytes.
@@ -41,7 +46,7 @@ pub fn soak<T>(quick: T, full: T) -> T {
 
 /// How long anything may take before it counts as hung.
 pub fn patience() -> Duration {
-    Duration::from_secs(soak(if php::wrapper().is_empty() { 40 } else { 600 }, 1200))
+    Duration::from_secs(soak(if is_wrapped() { 600 } else { 60 }, 1200))
 }
 
 /// Asks until there is an answer.
@@ -60,6 +65,13 @@ pub fn poll<T>(limit: Duration, mut ask: impl FnMut() -> Option<T>) -> Option<T>
         }
         std::thread::sleep((started.elapsed() / 10).clamp(Duration::from_millis(1), Duration::from_millis(20)));
     }
+}
+
+/// Shares the jobs numbered `0..jobs` among threads.
+pub fn in_parallel(threads: usize, jobs: usize, job: impl Fn(usize) + Sync) {
+    let next = AtomicUsize::new(0);
+    let numbers = || std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|&next| next < jobs);
+    std::thread::scope(|scope| (0..threads).for_each(|_| drop(scope.spawn(|| numbers().for_each(&job)))));
 }
 
 /// The lines of a log that the extension wrote, from `prof: ` on.

@@ -8,12 +8,17 @@ use std::sync::Arc;
 use crate::{Mode, Output, Process, ProfileDir, Recorded, Scratch};
 use crate::{built, checkout, clean_command, installation, prof_lines};
 
-pub(crate) fn wrapper() -> Vec<String> {
+/// Whether PHP runs under a tool such as valgrind.
+pub fn is_wrapped() -> bool {
+    !wrapper().is_empty()
+}
+
+fn wrapper() -> Vec<String> {
     std::env::var("PROF_TEST_WRAPPER").unwrap_or_default().split_whitespace().map(Into::into).collect()
 }
 
 /// Opcache, which caches a script at once. `jit` adds the tracing JIT, from PHP 8 on, at the first chance it gets.
-pub(crate) fn opcache_ini(jit: bool) -> Vec<(String, String)> {
+pub fn opcache_ini(jit: bool) -> Vec<(String, String)> {
     let mut ini = vec![("enable", "1"), ("enable_cli", "1"), ("file_update_protection", "0")];
     ini.extend([("memory_consumption", "32"), ("jit", if jit { "tracing" } else { "disable" })]);
     if jit {
@@ -72,6 +77,11 @@ impl Php {
         self.args([arg.to_string()])
     }
 
+    /// Lets `Prof\start` use this mode, and gives the script its name as `$argv[1]`.
+    pub fn ready_for(self, mode: Mode) -> Self {
+        self.ini("prof.allow_trace", u8::from(mode == Mode::Trace)).arg(mode.name())
+    }
+
     /// Switches profiling on.
     pub fn mode(self, mode: Mode) -> Self {
         self.set("enable", "1").set("mode", mode.name())
@@ -100,6 +110,18 @@ impl Php {
     /// Loads an extension after prof.so, unless it is built in.
     pub fn extension(mut self, name: &str) -> Self {
         self.ini.extend(installation().loader(name));
+        self
+    }
+
+    /// Loads the module in `tests/c/helper.c`.
+    pub fn helper(self) -> Self {
+        let path = self.scratch.library("helper");
+        self.ini("extension", path.display())
+    }
+
+    /// Adds a file beside the script.
+    pub fn file(self, name: &str, content: &str) -> Self {
+        self.scratch.write(name, content);
         self
     }
 
@@ -234,6 +256,12 @@ impl Ran {
     pub fn json(&self) -> serde_json::Value {
         let line = self.stdout.lines().last().unwrap_or_default();
         serde_json::from_str(line).unwrap_or_else(|cause| panic!("{cause}: {:?}", self.output))
+    }
+
+    /// The last line of standard output, which is a list of whole numbers.
+    #[track_caller]
+    pub fn numbers<const N: usize>(&self) -> [u64; N] {
+        serde_json::from_value::<Vec<u64>>(self.json()).unwrap().try_into().unwrap()
     }
 
     pub fn profiles(&self) -> ProfileDir {

@@ -25,6 +25,11 @@ pub fn run(command: &mut Command) -> Output {
     Process::spawn(command).wait()
 }
 
+/// Signals a process that a test's own child started.
+pub fn kill(pid: u32, signal: Signal) {
+    kill_process(Pid::from_raw(pid as i32).unwrap(), signal).unwrap();
+}
+
 /// A number from `/proc/<pid>/status`, such as `VmRSS` (in kB) or `Threads`.
 pub fn proc_status(pid: u32, field: &str) -> u64 {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
@@ -72,7 +77,7 @@ impl Process {
     }
 
     pub fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_child(&self.child), signal).unwrap();
+        kill(self.pid(), signal);
     }
 
     /// Writes to its standard input.
@@ -100,6 +105,13 @@ impl Process {
         assert!(self.stdout().contains(text), "no {text:?} from {}", self.report());
     }
 
+    /// Waits until it has done something, such as listening on a socket.
+    #[track_caller]
+    pub fn wait_until(&mut self, is_done: impl Fn() -> bool) {
+        poll(patience(), || (is_done() || self.has_ended()).then_some(()));
+        assert!(is_done(), "gave up waiting for {}", self.report());
+    }
+
     /// Closes its standard input and waits for its end.
     #[track_caller]
     pub fn wait(&mut self) -> Output {
@@ -110,7 +122,7 @@ impl Process {
         Output { status, stdout: self.stdout(), stderr: self.stderr() }
     }
 
-    pub(crate) fn report(&mut self) -> String {
+    fn report(&mut self) -> String {
         let status = self.child.try_wait().unwrap();
         format!("{}\nstatus: {status:?}\nstdout: {}\nstderr: {}", self.description, self.stdout(), self.stderr())
     }

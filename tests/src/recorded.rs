@@ -127,6 +127,12 @@ impl Recorded {
         names
     }
 
+    /// The stacks that end in a pattern.
+    pub fn stacks_in(&self, pattern: &str) -> Vec<Vec<String>> {
+        let ends = (0..).map(NodeId).zip(self.ending_in(pattern));
+        ends.filter(|&(_, is_end)| is_end).map(|(node, _)| self.stack(node)).collect()
+    }
+
     #[track_caller]
     pub fn function(&self, name: &str) -> &Function {
         let found = self.profile.stacks.functions().iter().find(|function| is_named(function, name));

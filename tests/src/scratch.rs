@@ -49,6 +49,16 @@ impl Scratch {
         path
     }
 
+    /// Asserts that a text is neither in a log nor in the name or content of any file among the profiles.
+    #[track_caller]
+    pub fn assert_keeps_secret(&self, secret: &str, log: &str) {
+        assert!(!log.contains(secret), "the log has {secret}: {log}");
+        for path in fs::read_dir(self.profiles().0).unwrap().map(|entry| entry.unwrap().path()) {
+            let text = format!("{path:?} {}", String::from_utf8_lossy(&fs::read(&path).unwrap_or_default()));
+            assert!(!text.contains(secret), "a file has {secret}: {text:?}");
+        }
+    }
+
     /// Where [`crate::Php`] and [`crate::Site`] send profiles.
     pub fn profiles(&self) -> ProfileDir {
         ProfileDir(self.join("profiles"))

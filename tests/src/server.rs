@@ -8,9 +8,7 @@ use std::process::Command;
 use crate::http::Client;
 use crate::php::opcache_ini;
 use crate::{Process, ProfileDir, Response, Scratch, Signal};
-use crate::{
-    built, checkout, clean_command, free_address, installation, is_root, patience, poll, prof_lines, wait_for,
-};
+use crate::{built, checkout, clean_command, free_address, installation, is_root, poll, prof_lines, wait_for};
 
 /// A site to be served, with prof.so loaded and idle. Its pages are the files in `tests/php/www`.
 ///
@@ -132,8 +130,8 @@ impl Site {
         );
         let conf = self.scratch.write("nginx.conf", nginx_conf);
         let mut nginx = Process::spawn(clean_command("nginx").args(["-e", "stderr", "-c"]).arg(conf));
-        await_start(&mut master, || UnixStream::connect(self.scratch.join("fpm.sock")).is_ok());
-        await_start(&mut nginx, || TcpStream::connect(address).is_ok());
+        master.wait_until(|| UnixStream::connect(self.scratch.join("fpm.sock")).is_ok());
+        nginx.wait_until(|| TcpStream::connect(address).is_ok());
         self.serve(address, master, Some(nginx))
     }
 
@@ -153,7 +151,7 @@ impl Site {
         );
         let conf = self.scratch.write("apache.conf", conf);
         let mut master = Process::spawn(self.master("apache2").args(["-DFOREGROUND", "-f"]).arg(conf));
-        await_start(&mut master, || TcpStream::connect(address).is_ok());
+        master.wait_until(|| TcpStream::connect(address).is_ok());
         self.serve(address, master, None)
     }
 
@@ -171,11 +169,6 @@ impl Site {
     fn serve(self, address: SocketAddr, master: Process, nginx: Option<Process>) -> Server {
         Server { master, nginx, client: Client::new(address), address, scratch: self.scratch }
     }
-}
-
-fn await_start(process: &mut Process, is_up: impl Fn() -> bool) {
-    poll(patience(), || (is_up() || process.has_ended()).then_some(()));
-    assert!(is_up(), "did not start: {}", process.report());
 }
 
 /// A [`Site`] that is being served, until this is dropped.

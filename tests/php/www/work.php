@@ -1,9 +1,9 @@
 <?php
-// Works for `ms` milliseconds, sleeps for `sleep` milliseconds, and answers with the worker's process id.
+// Works, sleeps for `sleep` milliseconds, and answers with the worker's process id.
 require_once __DIR__ . '/lib.php';
 
 function handle(): void {
-    spin((float) ($_GET['ms'] ?? 0));
+    work();
     usleep(1000 * (int) ($_GET['sleep'] ?? 0));
 }
 

@@ -1,0 +1,178 @@
+//! `sample` mode: the right function, line and amount of time.
+
+use prof_tests::*;
+
+fn assert_accurate(case: impl Fn() -> Php) {
+    require!(Native);
+    assert_converges(0.08, |seconds| {
+        let ran = case().arg(seconds).mode(Mode::Sample).run().clean();
+        ran.profile().misplaced(&ran.json())
+    });
+}
+
+fn truth(name: &str) -> Php {
+    Php::with_args([checkout().join(format!("bench/truth/{name}.php"))])
+}
+
+/// Alternates `$leaf($text)`, which has no loop and no call, with a loop. `name` is what the leaf is called.
+fn leaf_case(name: &str, setup: &str) -> Php {
+    Php::code(&format!(
+        "{setup}
+        function count_up() {{ for ($i = 0; $i < 10000; $i++) {{}} }}
+        $text = str_repeat('x', 400000);
+        for ($in_leaf = $in_loop = 0, $end = hrtime(true) + $argv[1] * 1e9; ($a = hrtime(true)) < $end;) {{
+            $leaf($text); $b = hrtime(true);
+            count_up(); $c = hrtime(true);
+            $in_leaf += $b - $a;
+            $in_loop += $c - $b;
+        }}
+        report(['{name}' => $in_leaf, 'count_up' => $in_loop]);"
+    ))
+}
+
+#[test]
+fn it_blames_functions_that_never_check_for_an_interrupt() {
+    assert_accurate(|| truth("straight"));
+}
+
+#[test]
+fn it_blames_built_in_functions() {
+    assert_accurate(|| truth("builtins"));
+}
+
+#[test]
+fn it_blames_built_in_functions_under_the_jit() {
+    require!(Since(80000));
+    assert_accurate(|| truth("builtins").jit());
+}
+
+#[test]
+fn it_does_not_fall_into_step_with_periodic_work() {
+    assert_accurate(|| truth("lockstep"));
+}
+
+#[test]
+fn it_does_not_inflate_small_calls() {
+    assert_accurate(|| truth("small_calls"));
+}
+
+#[test]
+fn it_blames_a_closure() {
+    assert_accurate(|| leaf_case("{closure:main.php:1}", "$leaf = function ($text) { return ($text . $text)[0]; };"));
+}
+
+#[test]
+fn it_blames_a_generator() {
+    let setup = "function joiner() { for (;;) { $text = yield; $first = ($text . $text)[0]; } }
+        $leaf = [joiner(), 'send'];";
+    assert_accurate(|| leaf_case("joiner", setup));
+}
+
+#[test]
+fn it_blames_a_fiber() {
+    require!(Since(80100));
+    let setup = "function joiner() { for (;;) { $text = Fiber::suspend(); $first = ($text . $text)[0]; } }
+        $fiber = new Fiber('joiner'); $fiber->start(); $leaf = [$fiber, 'resume'];";
+    assert_accurate(|| leaf_case("joiner", setup));
+}
+
+#[test]
+fn it_names_a_call_that_has_no_frame() {
+    // From PHP 8.4, this call is frameless.
+    let setup = "$leaf = function ($text) { return str_replace('x', 'yz', $text); };";
+    assert_accurate(|| leaf_case("str_replace", setup));
+}
+
+#[test]
+fn a_sleep_is_wall_time_without_cpu_time() {
+    require!(Native);
+    let sleep = soak(1, 5);
+    let php = Php::code("function nap() { sleep($GLOBALS['argv'][1]); } work(); report(lap('nap')); work();");
+    let ran = php.arg(sleep).mode(Mode::Sample).run().clean();
+    let (profile, slept) = (ran.profile(), ran.json().as_u64().unwrap());
+    assert!(slept >= sleep * 1000 * MS);
+    // The margin is for a ticker that is kept waiting at either end.
+    assert_near("wall time", profile.own(Metric::Wall, "*main.php > lap > nap > sleep"), slept, 0.15);
+    assert!(profile.total(Metric::Cpu, "nap") < 10 * MS, "{profile:?}");
+}
+
+fn times_add_up_to_the_run(mode: Mode) {
+    require!(Native);
+    assert_converges(0.05, |seconds| {
+        let php = Php::code("spin($argv[1] * 300); usleep((int) ($argv[1] * 100000)); work();");
+        let profile = php.arg(seconds).mode(mode).profile();
+        let (summary, correction) = (profile.summary(), profile.run().correction_ns);
+        let error = |found: u64, truth: u64| (found as f64 / truth as f64 - 1.0).abs();
+        let timeline = profile.run().timeline.samples.iter().map(|sample| sample.wall_ns).sum();
+        error(profile.sum(Metric::Wall) + correction, summary.duration_ns)
+            .max(error(timeline, summary.duration_ns))
+            .max(error(profile.sum(Metric::Cpu) + correction, summary.cpu_ns))
+    });
+}
+
+#[test]
+fn frames_have_files_and_lines() {
+    let php = Php::code("require 'app.php';\n\nouter();");
+    let php = php.file("app.php", "<?php\nfunction outer() {\n    work();\n\n    work();\n}");
+    let ran = php.mode(Mode::Sample).run().clean();
+    let profile = ran.profile();
+    let lines = profile.by_line(Metric::Wall, "outer");
+    assert!(lines.contains_key(&3) && lines.contains_key(&5) && !lines.contains_key(&4), "{lines:?}");
+    assert!(profile.by_line(Metric::Wall, "*main.php").contains_key(&3));
+
+    let (outer, path) = (profile.function("outer"), ran.scratch.join("app.php"));
+    let file = &profile.profile.stacks[outer.file.unwrap()];
+    assert_eq!((outer.line, &*file.path), (2, path.as_os_str().as_encoded_bytes()));
+    assert_eq!(file.stamp, prof_profile::Stamp::of(&path.metadata().unwrap()));
+}
+
+#[test]
+fn a_source_that_changes_during_the_run_does_not_pass_for_the_one_that_ran() {
+    let code = "require './app.php'; usleep(50000); file_put_contents('app.php', '<?php // new'); old();";
+    let ran = Php::code(code).file("app.php", "<?php function old() { work(); }").mode(Mode::Sample).run().clean();
+    let profile = ran.profile();
+    let stamp = profile.profile.stacks[profile.function("old").file.unwrap()].stamp;
+    assert_ne!(stamp, prof_profile::Stamp::of(&ran.scratch.join("app.php").metadata().unwrap()));
+}
+
+#[test]
+fn the_period_sets_the_number_of_ticks() {
+    let profile = Php::code("spin(300);").mode(Mode::Sample).set("period", "20ms").profile();
+    let Summary { ticks, duration_ns, .. } = *profile.summary();
+    assert!(ticks >= 2 && ticks <= 2 * duration_ns / (20 * MS) + 2, "{ticks} ticks in {duration_ns} ns");
+}
+
+fn it_stays_safe_and_says_so_where_process_vm_readv_is_denied(mode: Mode) {
+    require!(Native);
+    for denial in ["fail", "kill"] {
+        let php =
+            Php::code("function steps() { work(); usleep(150000); yield; } foreach (steps() as $_) { echo 'ran'; }");
+        let launcher = php.scratch.program("seccomp", &[]);
+        let ran = php.through([launcher]).through([denial]).mode(mode).run().ok();
+        assert_eq!(ran.stdout, "ran");
+        let profile = ran.profile();
+        profile.assert_has(&["steps > work"]);
+        // A trace does not need the call.
+        assert_eq!(profile.warns_of("process_vm_readv"), mode != Mode::Trace, "{profile:?}");
+    }
+}
+
+#[test]
+fn memory_and_file_size_level_off_in_a_long_run() {
+    require!(Native);
+    let code = "for ($half = 0; $half < 2; $half++) { spin($argv[1] * 500); $sizes[] = resident(); } report($sizes);";
+    let mut php = Php::code(code).arg(soak(4, 600)).mode(Mode::Sample).set("period", soak(FASTEST, "auto")).spawn();
+    let mut largest = 0;
+    wait_for("the end", || {
+        let sizes = php.profiles().paths().into_iter().filter_map(|path| path.metadata().ok()).map(|file| file.len());
+        largest = sizes.fold(largest, u64::max);
+        php.has_ended().then_some(())
+    });
+    let ran = php.finish().clean();
+    let [halfway, end] = ran.numbers();
+    println!("resident {halfway} then {end}, largest file {largest}");
+    assert!(end < halfway + 4 * MB && largest < 2 * MB);
+    assert!(ran.profile().run().timeline.samples.len() <= 20_000);
+}
+
+in_every_mode!(times_add_up_to_the_run, it_stays_safe_and_says_so_where_process_vm_readv_is_denied);

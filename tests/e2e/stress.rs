@@ -1,0 +1,62 @@
+//! Code that has crashed other profilers, at the fastest period.
+
+use prof_tests::*;
+
+fn fastest(php: Php, mode: Mode) -> Php {
+    php.mode(mode).set("period", FASTEST).set("alloc_interval", "1")
+}
+
+fn the_jit_compiles_generators_and_a_call_to_twenty_classes(mode: Mode) {
+    let rounds = soak(3000, 300_000);
+    let php = fastest(Php::script("megamorphic.php").arg(rounds).jit(), mode);
+    let ([expected, has_jit], ran) = (php.clone().bare().run().clean().numbers(), php.run().clean());
+    let ([sum, jit_is_on], profile) = (ran.numbers(), ran.profile());
+    assert_eq!(sum, expected);
+    assert_eq!(has_jit == 1, installation().has(Feature::Since(80000)));
+    if mode != Mode::Opcode {
+        assert_eq!(jit_is_on, has_jit);
+    }
+    if mode == Mode::Trace {
+        assert_eq!([profile.calls("total > Shape1::area"), profile.calls("total > Shape3::__call")], [rounds; 2]);
+    }
+}
+
+fn churn(php: Php, mode: Mode) {
+    let ran = fastest(php.arg(soak(0.5, 60.0)).ini("memory_limit", "-1"), mode).run().clean();
+    assert_eq!(ran.stdout, "right");
+    // A name that was read from freed memory would hardly be one of these.
+    let profile = ran.profile();
+    let expected = ["Magic::__call", "descend"];
+    for name in profile.names(Kind::User) {
+        assert!(
+            name.starts_with("{closure:") || expected.contains(&&*name),
+            "{name:?} in {:?}",
+            profile.stacks_in(&name)
+        );
+    }
+    for name in profile.names(Kind::Builtin) {
+        assert!(!name.is_empty() && name.bytes().all(|byte| byte.is_ascii_graphic()), "{name:?}");
+    }
+}
+
+fn short_lived_code_on_all_cores(mode: Mode) {
+    churn(Php::script("churn.php"), mode);
+}
+
+fn short_lived_code_on_one_core(mode: Mode) {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let allowed = status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:")).unwrap();
+    let core = allowed.trim().split([',', '-']).next().unwrap();
+    churn(Php::script("churn.php").through(["taskset", "-c", core]), mode);
+}
+
+fn short_lived_code_under_the_jit(mode: Mode) {
+    churn(Php::script("churn.php").jit(), mode);
+}
+
+in_every_mode!(
+    the_jit_compiles_generators_and_a_call_to_twenty_classes,
+    short_lived_code_on_all_cores,
+    short_lived_code_on_one_core,
+    short_lived_code_under_the_jit,
+);
