@@ -81,8 +81,7 @@ pub fn start(settings: Settings) -> Result<Option<Arc<Session>>, String> {
         return Ok(None);
     }
     let idle = with_request(|request| {
-        let offer = request.standby.as_ref().and_then(|standby| standby.take_offer(true));
-        offer.into_iter().for_each(|offer| request.adopt(offer));
+        request.adopt_offer(true);
         request.target.filter(|_| request.session.is_none())
     });
     let Some(target) = idle.flatten() else { return Ok(None) };
@@ -148,7 +147,7 @@ pub fn attend() {
     if with_request(|request| request.session.as_ref().is_some_and(|session| session.is_finished())) == Some(true) {
         stop(|_| ());
     }
-    with_request(|request| request.standby.as_ref()?.take_offer(false).map(|offer| request.adopt(offer)));
+    with_request(|request| request.adopt_offer(false));
 }
 
 fn resume_in_child(parent: Option<&Session>) {
@@ -204,6 +203,15 @@ pub fn end() {
 }
 
 impl Request {
+    /// See [`Standby::take_offer`].
+    fn adopt_offer(&mut self, is_taken: bool) {
+        if let Some(offer) =
+            self.standby.as_ref().filter(|_| self.session.is_none()).and_then(|it| it.take_offer(is_taken))
+        {
+            self.adopt(offer);
+        }
+    }
+
     /// Adds the hooks that a session's mode needs.
     fn adopt(&mut self, session: Arc<Session>) {
         engine::start();

@@ -4,7 +4,7 @@ use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use prof_profile::attach::{self, Reply, Request};
@@ -29,6 +29,8 @@ pub struct Standby {
 struct State {
     /// While set, no profile may be offered: the request has one of its own, or has ended.
     is_taken: bool,
+    /// The last profile that was started from outside, and the same until PHP's thread has taken it over.
+    attached: Weak<Session>,
     offer: Option<Arc<Session>>,
 }
 
@@ -48,7 +50,8 @@ struct Requests {
 /// an offer at once, unless it `is_taken`.
 pub fn stand_by(target: Target, settings: Settings, summary: Summary, is_taken: bool) -> io::Result<Arc<Standby>> {
     let listener = super::process().listener.get_or_try_init(listen)?;
-    let standby = Arc::new(Standby { target, settings, summary, state: Mutex::new(State { is_taken, offer: None }) });
+    let standby =
+        Arc::new(Standby { target, settings, summary, state: Mutex::new(State { is_taken, ..State::default() }) });
     let mut requests = lock(&listener.0);
     requests.running.push(Arc::clone(&standby));
     requests.settings = Some(standby.settings.clone());
@@ -59,8 +62,8 @@ pub fn stand_by(target: Target, settings: Settings, summary: Summary, is_taken: 
 }
 
 impl Standby {
-    /// The profile that was started for this request, for PHP's thread to take over. If `is_taken`, or there is one,
-    /// no other is offered until [`Standby::release`].
+    /// The profile that was started for this request, for PHP's thread to take over. If `is_taken`, no other
+    /// is offered until [`Standby::release`].
     pub fn take_offer(&self, is_taken: bool) -> Option<Arc<Session>> {
         let mut state = lock(&self.state);
         state.is_taken |= is_taken;
@@ -80,16 +83,14 @@ impl Standby {
 
     fn offer(&self, request: &Request, until: Instant) -> Result<(), String> {
         let mut state = lock(&self.state);
-        // A blocked request has not yet seen that an earlier offer has come and gone.
-        let was_ignored = state.offer.as_ref().is_some_and(|earlier| earlier.is_finished());
-        if state.is_taken && !was_ignored {
+        if state.is_taken || state.attached.upgrade().is_some_and(|earlier| !earlier.is_finished()) {
             return Err("it is being profiled already".to_owned());
         }
         let (mode, run) = (request.mode(), Some(request.run.clone()));
         let settings =
             Settings { mode, run, min_duration: Duration::ZERO, starts_fast: false, ..self.settings.clone() };
         let session = Session::start(self.target, settings, self.summary.clone(), Some(until))?;
-        *state = State { is_taken: true, offer: Some(session) };
+        *state = State { is_taken: false, attached: Arc::downgrade(&session), offer: Some(session) };
         self.target.probe.interrupt();
         Ok(())
     }
