@@ -99,10 +99,12 @@ lint-rust:
 	$(CARGO) fmt --manifest-path fuzz/Cargo.toml --check
 	$(CARGO) clippy --manifest-path fuzz/Cargo.toml --target-dir "$(CARGO_TARGET_DIR)" --no-default-features -- -D warnings
 
-# The headers of PHP are not ours to judge, hence -isystem.
+# The headers of PHP are not ours to judge, hence -isystem. The threaded host exists only under ZTS.
+check-c = $(CC) -fsyntax-only -Wall -Wextra -Wno-unused-parameter -Werror -D_GNU_SOURCE= -I. \
+	$$("$(PHP_CONFIG)" --includes | sed 's/-I/-isystem /g')
 lint-c:
-	$(CC) -fsyntax-only -Wall -Wextra -Wno-unused-parameter -Werror -D_GNU_SOURCE -I. \
-		$$("$(PHP_CONFIG)" --includes | sed 's/-I/-isystem /g') $(call sources,'*.c')
+	$(check-c) $(filter-out tests/c/threads.c,$(call sources,'*.c'))
+	$(check-c) -DZTS $(call sources,'*.c')
 
 lint-lua:
 	luacheck --quiet --std luajit --allow-defined-top --ignore 131 --read-globals wrk -- $(call sources,'*.lua')

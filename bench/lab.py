@@ -73,6 +73,9 @@ class Lab:
 
     def record(self, setup: Setup, job: Job) -> tuple[Result, Path]:
         """Runs a job once, and returns the folder of what the profiler wrote."""
+        return setup.attempt(lambda: self._record(setup, job))
+
+    def _record(self, setup: Setup, job: Job) -> tuple[Result, Path]:
         out = self.folder()
         result = run(*self.command(setup, job, out))
         if setup.writes and not any(out.iterdir()):

@@ -1,12 +1,16 @@
 """A PHP, and the ways to set it up: bare, with prof, or with a peer."""
 
 import os
-from collections.abc import Iterable
+import sys
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
-from bench.shell import BENCH, BUILD, ROOT, run
+from bench.shell import BENCH, BUILD, ROOT, Failure, run
 from bench.timing import BARE
+
+T = TypeVar("T")
 
 # What the workloads need, and what whole applications need.
 LIBRARY_EXTENSIONS = ("ctype", "iconv", "mbstring", "tokenizer")
@@ -21,6 +25,16 @@ class Setup:
     ini: tuple[str, ...] = ()
     # Whether each run must leave a result, which proves that the profiler was at work.
     writes: bool = False
+    # Whether a failed run is repeated, for a peer that crashes now and then. Never for prof.
+    forgiven: bool = False
+
+    def attempt(self, work: Callable[[], T]) -> T:
+        for _ in range(2 * self.forgiven):
+            try:
+                return work()
+            except Failure:
+                print(f"A run with {self.name} failed, and is repeated.", file=sys.stderr)
+        return work()
 
     def plus(self, *ini: str) -> "Setup":
         return replace(self, ini=self.ini + ini)
@@ -44,7 +58,7 @@ MODULE = Setup("module", ("extension={build}/prof_module.so", "prof_module.enabl
 EMPTY_OBSERVER = Setup("empty observer", ("extension={floors}/observer.so",))
 EMPTY_HANDLERS = Setup("empty handlers", ("extension={floors}/handlers.so",))
 
-EXCIMER = Setup("Excimer", ("extension=excimer", *prepend("excimer.php")), writes=True)
+EXCIMER = Setup("Excimer", ("extension=excimer", *prepend("excimer.php")), writes=True, forgiven=True)
 TIDEWAYS = Setup(
     "Tideways",
     ("extension=tideways_xhprof", "tideways_xhprof.clock_use_rdtsc=1", *prepend("tideways.php")),

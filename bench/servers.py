@@ -56,7 +56,7 @@ class Server:
         self.wrk([path], 2 * connections, connections)
         if self.setup.writes:
             self.await_result()
-        return time_requests
+        return lambda: self.setup.attempt(time_requests)
 
     def await_result(self) -> None:
         wait_until(lambda: any(self.out.iterdir()), f"a result from the server with {self.setup.name}")
