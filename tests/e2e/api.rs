@@ -8,16 +8,7 @@ use prof_tests::*;
 const STARTABLE: [Mode; 3] = [Mode::Sample, Mode::Trace, Mode::Alloc];
 
 #[test]
-fn the_functions_declare_their_parameters_and_results() {
-    let code = r#"foreach (get_extension_funcs('prof') as $name) {
-        $function = new ReflectionFunction($name);
-        $type = fn ($type) => $type ? ($type->allowsNull() && $type->getName() !== 'mixed' ? '?' : '') . $type->getName() : 'mixed';
-        $describe = fn ($it) => $type($it->getType()) . " $$it->name" . ($it->isOptional() ? '?' : '');
-        echo $name, '(', implode(', ', array_map($describe, $function->getParameters())), '): ', $type($function->getReturnType()), "\n";
-    }"#;
-    let ran = Php::code(code).run().clean();
-    let mut found: Vec<_> = ran.stdout.lines().collect();
-    found.sort_unstable();
+fn the_functions_and_their_stubs_declare_the_same_signatures() {
     let expected = [
         r"Prof\is_running(): bool",
         r"Prof\label(string $key, string $value): void",
@@ -25,7 +16,10 @@ fn the_functions_declare_their_parameters_and_results() {
         r"Prof\start(array $options?): bool",
         r"Prof\stop(): ?string",
     ];
-    assert_eq!(found, expected);
+    let stubs = Php::script("signatures.php").args([checkout().join("stubs/prof.stub.php")]).bare();
+    for php in [Php::script("signatures.php"), stubs] {
+        assert_eq!(Vec::from_iter(php.run().clean().stdout.lines()), expected);
+    }
 }
 
 #[test]

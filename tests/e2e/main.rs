@@ -1,16 +1,22 @@
 //! Every test that needs real PHP, a module per topic. The harness is in `tests/src`.
 
 mod alloc;
+mod always_on;
 mod apache;
+mod api;
+mod attach;
 mod attach_command;
 mod clean_command;
+mod directory;
 mod endings;
+mod fixtures;
 mod forks;
 mod fpm;
 mod frames;
 mod installing;
 mod key;
 mod loading;
+mod module;
 mod opcode;
 mod peers;
 mod push_command;
@@ -19,5 +25,7 @@ mod sampling;
 mod secrets;
 mod settings;
 mod signals;
+mod stress;
 mod threads;
+mod trace;
 mod waits;

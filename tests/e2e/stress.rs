@@ -21,6 +21,13 @@ fn the_jit_compiles_generators_and_a_call_to_twenty_classes(mode: Mode) {
     }
 }
 
+/// The tracing JIT of PHP 8.0 and 8.1 skips rounds of such a loop when it is interrupted.
+fn the_jit_computes_the_same_sums(mode: Mode) {
+    require!(Native);
+    let php = Php::with_args([checkout().join("bench/workloads/calls.php")]).jit();
+    assert_eq!(php.mode(mode).set("period", FASTEST).run().ok().stdout, "832040 18576102\n");
+}
+
 fn churn(php: Php, mode: Mode) {
     let ran = fastest(php.arg(soak(0.5, 60.0)).ini("memory_limit", "-1"), mode).run().clean();
     assert_eq!(ran.stdout, "right");
@@ -56,6 +63,7 @@ fn short_lived_code_under_the_jit(mode: Mode) {
 
 in_every_mode!(
     the_jit_compiles_generators_and_a_call_to_twenty_classes,
+    the_jit_computes_the_same_sums,
     short_lived_code_on_all_cores,
     short_lived_code_on_one_core,
     short_lived_code_under_the_jit,
