@@ -15,6 +15,7 @@ impl Process {
         Self { pid }
     }
 
+    #[cfg(target_os = "linux")]
     pub fn current() -> Self {
         Self::new(std::process::id() as i32)
     }
@@ -48,6 +49,7 @@ impl Process {
     }
 
     /// The id that the process itself sees, which differs inside a container.
+    #[cfg(target_os = "linux")]
     pub fn own_pid(&self) -> u32 {
         self.status("NSpid").last().and_then(|pid| pid.parse().ok()).unwrap_or(self.pid as u32)
     }

@@ -79,7 +79,7 @@ fn stored_in(dir: &Path) -> io::Result<Vec<Stored>> {
         let metadata = fs::symlink_metadata(&path).ok().filter(fs::Metadata::is_file)?;
         let is_foreign =
             !is_draft(&path) && matches!(read::summary(&path), Err(read::Error::Foreign | read::Error::Empty));
-        (!is_foreign).then_some(Stored { path, size: metadata.len(), written: metadata.modified().ok()? })
+        (!is_foreign).then_some(Stored { path, size: dir::space(metadata.len()), written: metadata.modified().ok()? })
     };
     let paths = dir::list(dir, &[dir::EXTENSION, dir::DRAFT_EXTENSION])?;
     let mut files: Vec<Stored> = paths.into_iter().filter_map(stored).collect();

@@ -10,16 +10,13 @@ use std::process::Command;
 
 use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::{Gid, Group, User};
-use prof_profile::dir;
+use prof_profile::dir::{self, SYSTEM_DIR};
 
 use super::settings::{Workers, is_on};
 use super::{Report, quoted};
 use crate::new_run::check_writable;
 use crate::php::servers::{Server, account};
 use crate::text;
-
-/// Without `max_disk`, the extension pauses at this size.
-const PAUSE_AT: u64 = 1_000_000_000;
 
 pub fn examine(report: &mut Report, workers: &Workers) {
     let Some(user) = user_of(workers) else {
@@ -34,7 +31,7 @@ pub fn examine(report: &mut Report, workers: &Workers) {
     let dir = chosen.clone().unwrap_or_else(|| default_dir(report, &user, workers.served.is_some()));
     let dir = std::path::absolute(&dir).unwrap_or(dir);
     let install = format!("sudo prof install --user {}", user.name);
-    let lasting = Path::new(prof_profile::dir::SYSTEM_DIR).join(&user.name);
+    let lasting = Path::new(SYSTEM_DIR).join(&user.name);
     let move_out = match chosen {
         Some(_) => format!("{install}, and {}", workers.line_for("dir", &text::path(&lasting))),
         None => install,
@@ -65,14 +62,16 @@ fn user_of(workers: &Workers) -> Option<User> {
 
 /// As the extension chooses it.
 fn default_dir(report: &mut Report, user: &User, is_server: bool) -> PathBuf {
-    let lasting = Path::new(prof_profile::dir::SYSTEM_DIR).join(&user.name);
-    match dir::check_private(&lasting, user.uid.as_raw()) {
-        Ok(()) => return lasting,
-        Err(fault) if fault.kind() == ErrorKind::Other => report.problem(
+    let lasting = Path::new(SYSTEM_DIR).join(&user.name);
+    if let Some(installed) = dir::installed_dir(user.uid.as_raw()) {
+        return installed;
+    } else if let Err(fault) = dir::check_private(&lasting, user.uid.as_raw())
+        && fault.kind() == ErrorKind::Other
+    {
+        report.problem(
             format!("{} is passed over: {fault}", text::path(&lasting)),
             format!("sudo mv {0} {0}.old && sudo prof install --user {1}", quoted(&lasting), user.name),
-        ),
-        Err(_) => {}
+        );
     }
     if is_server { "/tmp".into() } else { env::temp_dir() }.join(format!("{}{}", dir::DEFAULT_PREFIX, user.uid))
 }
@@ -138,8 +137,9 @@ fn contents(report: &mut Report, workers: &Workers, dir: &Path, user: &User) {
         }
         files => files.unwrap_or_default(),
     };
-    let size: u64 = files.iter().filter_map(|file| file.metadata().ok()).map(|metadata| metadata.len()).sum();
-    if size >= PAUSE_AT && workers.setting("max_disk").is_none() {
+    let size: u64 =
+        files.iter().filter_map(|file| file.metadata().ok()).map(|metadata| dir::space(metadata.len())).sum();
+    if size >= dir::PAUSE_AT && workers.setting("max_disk").is_none() {
         let fault = format!("profiling has paused, because {shown} holds {}", text::bytes(size));
         report.problem(fault, workers.line_for("max_disk", "1G"));
     } else {
