@@ -133,6 +133,28 @@ fn odd_paths_reach_php_intact() {
 }
 
 #[test]
+fn a_link_to_the_command_finds_the_extension_at_either_end() {
+    let shell = Shell::new();
+    symlink(built("prof"), shell.0.join("bin/prof")).unwrap();
+    symlink(built("prof.so"), shell.0.join("bin/prof.so")).unwrap();
+    let real = shell.0.mkdir("real", 0o755);
+    run(clean_command("cp").args(["prof", "prof.so"].map(built)).arg(&real)).ok();
+    symlink(real.join("prof"), shell.0.join("linked")).unwrap();
+    for prof in ["bin/prof", "linked"] {
+        shell.assert_profiled(&run(&mut shell.prof_at(shell.0.join(prof), &["php", "-r", WORK])).ok(), 1);
+    }
+}
+
+#[test]
+fn the_extension_directory_is_searched_under_its_true_name() {
+    let shell = Shell::new();
+    run(clean_command("cp").arg(built("prof")).arg(shell.0.join("bin"))).ok();
+    let output = run(&mut shell.prof_at(shell.0.join("bin/prof"), &["php", "-r", WORK]));
+    let installed = installation().extension_dir.join("prof.so");
+    assert!(installed.exists() || output.stderr.contains(installed.to_str().unwrap()), "{output:?}");
+}
+
+#[test]
 fn composer_is_followed_through_its_restart_without_xdebug() {
     require!(Extension("xdebug"), Apache);
     let shell = Shell::new();

@@ -44,7 +44,7 @@ impl Choice {
 }
 
 fn candidates(php: &Php) -> Vec<PathBuf> {
-    let mut found: Vec<PathBuf> = beside_this_command().into_iter().collect();
+    let mut found = beside_this_command();
     found.push(php.extension_dir().join(FILE_NAME));
     for path in mentions(php).iter().map(|entry| path_of(entry, php)) {
         if !found.contains(&path) {
@@ -55,11 +55,15 @@ fn candidates(php: &Php) -> Vec<PathBuf> {
 }
 
 /// As in a build directory and an unpacked tarball. In a shared directory, another user may have planted the file.
-fn beside_this_command() -> Option<PathBuf> {
-    let command = env::current_exe().ok()?;
-    let neighbour = command.with_file_name(FILE_NAME);
+fn beside_this_command() -> Vec<PathBuf> {
+    // The two differ if the command was started through a link.
+    let typed = env::args_os().next().and_then(|name| which::which(name).ok());
     let owner = |path: &Path| fs::metadata(path).map(|metadata| metadata.uid()).ok();
-    (owner(&neighbour) == owner(&command)).then_some(neighbour)
+    let neighbour =
+        |command: PathBuf| Some(command.with_file_name(FILE_NAME)).filter(|it| owner(it) == owner(&command));
+    let mut found: Vec<_> = typed.into_iter().chain(env::current_exe().ok()).filter_map(neighbour).collect();
+    found.dedup();
+    found
 }
 
 /// Fails, saying why, unless `php` can load this file.

@@ -69,7 +69,9 @@ impl Php {
         let output = output.with_context(|| format!("cannot run {}", text::path(&binary)))?;
         let info = String::from_utf8_lossy(&output.stdout);
         // What follows lists the environment, in which any text can stand.
-        let info = info.split("\nEnvironment\n").next().unwrap_or_default().to_owned();
+        let info = info.split("\nEnvironment\n").next().unwrap_or_default();
+        // A relocated binary, such as conda's, has its paths padded with NULs.
+        let info = info.replace('\0', "");
         let mut php = Self { binary, version: String::new(), build: String::new(), info };
         let (Some(version), Some(build)) = (php.fact("PHP Version"), php.fact("Zend Extension Build")) else {
             let said = String::from_utf8_lossy(&output.stderr);

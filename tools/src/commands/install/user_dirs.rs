@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use nix::unistd::User;
-use prof_profile::dir::{self, SYSTEM_DIR};
+use prof_profile::dir;
 
 use super::cannot_write;
 use crate::php::servers::{Server, account};
