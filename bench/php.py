@@ -29,7 +29,7 @@ class Setup:
     forgiven: bool = False
 
     def attempt(self, work: Callable[[], T]) -> T:
-        for _ in range(2 * self.forgiven):
+        for _ in range(5 if self.forgiven else 0):
             try:
                 return work()
             except Failure:
