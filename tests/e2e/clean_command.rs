@@ -40,7 +40,7 @@ fn the_oldest_go_by_age_or_by_size() {
     let listed = clean(&dir, &["--older-than", "7d", "--dry-run"]).ok().stdout;
     assert!(listed.trim_end() == dir.join("9d.prof").to_str().unwrap() && dir.join("9d.prof").exists(), "{listed}");
     assert_eq!(left_after(&dir, &["--older-than", "7d"]), ["1d.prof", "2d.prof", "3d.prof"]);
-    assert_eq!(left_after(&dir, &["--max-size", "25kb"]), ["1d.prof", "2d.prof"]);
+    assert_eq!(left_after(&dir, &["--max-size", "24kb"]), ["1d.prof", "2d.prof"]);
     assert_eq!(left_after(&dir, &["--max-size", "1G", "--older-than", "36h"]), ["1d.prof"]);
 }
 

@@ -69,6 +69,11 @@ fn scaled(amount: u64, step: f64, units: &[&str]) -> String {
     format!("{amount:.decimals$} {}", units[unit])
 }
 
+/// As in `memory_limit`, a megabyte is 1024 × 1024 bytes however it is spelt.
+pub fn parse_bytes(typed: &str) -> Option<u64> {
+    parse_size::Config::new().with_binary().parse_size(typed.trim()).ok()
+}
+
 /// `1,234,567`.
 pub fn count(count: u64) -> String {
     indicatif::HumanCount(count).to_string()

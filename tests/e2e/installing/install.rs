@@ -3,7 +3,7 @@ use super::machine::Machine;
 #[test]
 fn on_debian_it_reaches_every_sapi_repeats_and_undoes_itself() {
     let Some(machine) = Machine::start() else { return };
-    machine.sh("printf '[daemon]\\r\\nuser = \"$pool\" ; the shop\\r\\nlisten = /run/php/shop\\r\\n' >/etc/php/$V/fpm/pool.d/shop.conf");
+    machine.sh("printf '[daemon]\\r\\nUser = \"$pool\" ; the shop\\r\\nlisten = /run/php/shop\\r\\n' >/etc/php/$V/fpm/pool.d/shop.conf");
     machine.remember();
     machine.sh("umask 077; /mnt/build/prof install --user nobody");
     machine.sh("php -m | grep -qx prof; php-fpm$V -m | grep -qx prof; test -e /etc/php/$V/apache2/conf.d/20-prof.ini");

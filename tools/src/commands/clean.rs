@@ -4,7 +4,6 @@ use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
 use anyhow::{Context, Result};
-use bytesize::ByteSize;
 use prof_profile::{dir, read};
 
 use crate::select::Dirs;
@@ -31,9 +30,9 @@ struct Rules {
     /// Delete those that were last written longer ago than this (30m, 12h, 7d)
     #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration)]
     older_than: Option<Duration>,
-    /// Delete the oldest until those in each directory fit in this size (500MB, 2GiB)
-    #[arg(long, value_name = "SIZE")]
-    max_size: Option<ByteSize>,
+    /// Delete the oldest until those in each directory fit in this size (500M, 2G)
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    max_size: Option<u64>,
     /// Delete all
     #[arg(long, conflicts_with_all = ["older_than", "max_size"])]
     all: bool,
@@ -43,6 +42,10 @@ const EXAMPLES: &str = "\
 Examples:
   prof clean --older-than 7d
   prof clean --max-size 500MB --dir /var/lib/prof/www-data";
+
+fn size(typed: &str) -> Result<u64, &'static str> {
+    text::parse_bytes(typed).ok_or("expected a size such as 500M or 2G")
+}
 
 struct Stored {
     path: PathBuf,
@@ -97,7 +100,7 @@ fn clean(files: Vec<Stored>, args: &Args, tally: &mut Tally) -> Result<()> {
     tally.left += files.len();
     for file in output::progress("Cleaning", files.len()).wrap_iter(files.iter()) {
         let is_old = older_than.is_some_and(|limit| file.written.elapsed().is_ok_and(|age| age > limit));
-        if !(all || is_old || max_size.is_some_and(|limit| size > limit.0)) {
+        if !(all || is_old || max_size.is_some_and(|limit| size > limit)) {
             break;
         }
         let is_idle = || fs::File::open(&file.path).map(|open| !is_draft(&file.path) && !dir::has_writer(&open));

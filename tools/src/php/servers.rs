@@ -118,6 +118,10 @@ fn read_pools(file: &Path, prefix: &Path, section: &mut String, pools: &mut Vec<
                 pools.len() - 1
             });
             entry.value = entry.value.replace("$pool", section);
+            // FPM takes a directive in any letter case, unless it is an array such as `env[...]`.
+            if !entry.key.contains('[') {
+                entry.key.make_ascii_lowercase();
+            }
             if entry.key == "user" {
                 pools[at].user = Some(entry.value.clone());
             }

@@ -109,15 +109,9 @@ fn limit(max: &Value, metric: Option<Metric>) -> Result<u64> {
         Unit::Nanoseconds => humantime::parse_duration(&typed)
             .map(|time| time.as_nanos().try_into().unwrap_or(u64::MAX))
             .map_err(|_| anyhow!("max = {typed} is no time, such as \"200ms\" or \"1.5s\"")),
-        Unit::Bytes => size(&typed).with_context(|| format!("max = {typed} is no size, such as \"512KB\" or \"64MB\"")),
+        Unit::Bytes => crate::text::parse_bytes(&typed)
+            .with_context(|| format!("max = {typed} is no size, such as \"512KB\" or \"64MB\"")),
     }
-}
-
-/// As in `memory_limit`, a megabyte is 1024 × 1024 bytes however it is spelt.
-fn size(typed: &str) -> Option<u64> {
-    let short = typed.trim_end_matches(['i', 'I', 'b', 'B']);
-    let binary = if short.ends_with(char::is_alphabetic) { format!("{short}iB") } else { typed.to_owned() };
-    binary.parse().ok().map(|bytesize::ByteSize(bytes)| bytes)
 }
 
 fn percent(increase: &Value) -> Result<f64> {
