@@ -102,8 +102,11 @@ fn a_full_disk_logs_one_line() {
 #[test]
 fn a_limit_on_file_size_does_not_kill_the_script() {
     let php = Php::code("spin(200); work(); echo 'ran';").mode(Mode::Opcode).through(["prlimit", "--fsize=600"]);
-    let dir = php.scratch.profiles().0;
-    assert_refused(php, &dir, "too large");
+    let ran = php.run().ok();
+    assert_eq!(ran.stdout, "ran");
+    ran.assert_logged(&["too large"]);
+    // The first chunk may have fitted.
+    assert!(ran.profiles().all().iter().all(|profile| profile.state() != State::Finished));
 }
 
 #[test]

@@ -8,6 +8,7 @@
 //! | `PROF_TEST_WRAPPER` | words to put before each command-line PHP, such as `valgrind -q --error-exitcode=99` |
 
 mod http;
+mod ini;
 mod installation;
 mod native;
 mod php;
@@ -21,8 +22,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 pub use http::{Response, free_address};
+pub use ini::{Ini, opcache_ini};
 pub use installation::{Feature, Installation, built, checkout, installation, is_root, note_skip};
-pub use php::{Php, Ran, Running, is_wrapped, opcache_ini};
+pub use php::{Php, Ran, Running, is_wrapped};
 pub use process::{Output, Process, clean_command, kill, proc_status, run};
 pub use prof_profile::{Kind, Metric, Mode, Outcome, State, Summary};
 pub use recorded::Recorded;

@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut};
 use std::process::Command;
 use std::sync::Arc;
 
-use crate::{Mode, Output, Process, ProfileDir, Recorded, Scratch};
+use crate::{Ini, Mode, Output, Process, ProfileDir, Recorded, Scratch};
 use crate::{built, checkout, clean_command, installation, prof_lines};
 
 /// Whether PHP runs under a tool such as valgrind.
@@ -15,18 +15,6 @@ pub fn is_wrapped() -> bool {
 
 fn wrapper() -> Vec<String> {
     std::env::var("PROF_TEST_WRAPPER").unwrap_or_default().split_whitespace().map(Into::into).collect()
-}
-
-/// Opcache, which caches a script at once. `jit` adds the tracing JIT, from PHP 8 on, at the first chance it gets.
-pub fn opcache_ini(jit: bool) -> Vec<(String, String)> {
-    let mut ini = vec![("enable", "1"), ("enable_cli", "1"), ("file_update_protection", "0")];
-    ini.extend([("memory_consumption", "32"), ("jit", if jit { "tracing" } else { "disable" })]);
-    if jit {
-        ini.extend([("jit_buffer_size", "16M"), ("jit_hot_loop", "1"), ("jit_hot_func", "1")]);
-        ini.extend([("jit_hot_return", "1"), ("jit_hot_side_exit", "1")]);
-    }
-    let ini = ini.into_iter().map(|(name, value)| (format!("opcache.{name}"), value.to_owned()));
-    installation().loader("opcache").into_iter().chain(ini).collect()
 }
 
 /// A command line to be run: `php -n` with prof.so loaded and idle, in a [`Scratch`] that also takes the profiles.
@@ -102,17 +90,6 @@ impl Php {
         self
     }
 
-    pub fn ini(mut self, name: &str, value: impl ToString) -> Self {
-        self.ini.push((name.into(), value.to_string()));
-        self
-    }
-
-    /// Loads an extension after prof.so, unless it is built in.
-    pub fn extension(mut self, name: &str) -> Self {
-        self.ini.extend(installation().loader(name));
-        self
-    }
-
     /// Loads the module in `tests/c/helper.c`.
     pub fn helper(self) -> Self {
         let path = self.scratch.library("helper");
@@ -133,17 +110,6 @@ impl Php {
     /// Leaves prof.so out.
     pub fn bare(mut self) -> Self {
         self.ini.retain(|(_, value)| !value.ends_with("/prof.so"));
-        self
-    }
-
-    pub fn opcache(mut self) -> Self {
-        self.ini.extend(opcache_ini(false));
-        self
-    }
-
-    /// Opcache with the tracing JIT at hot thresholds of 1; on PHP 7.4, opcache alone.
-    pub fn jit(mut self) -> Self {
-        self.ini.extend(opcache_ini(true));
         self
     }
 
@@ -184,6 +150,13 @@ impl Php {
     #[track_caller]
     pub fn profile(&self) -> Recorded {
         self.run().clean().profile()
+    }
+}
+
+impl Ini for Php {
+    fn ini(mut self, name: &str, value: impl ToString) -> Self {
+        self.ini.push((name.into(), value.to_string()));
+        self
     }
 }
 

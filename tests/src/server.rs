@@ -6,8 +6,7 @@ use std::os::unix::net::UnixStream;
 use std::process::Command;
 
 use crate::http::Client;
-use crate::php::opcache_ini;
-use crate::{Process, ProfileDir, Response, Scratch, Signal};
+use crate::{Ini, Process, ProfileDir, Response, Scratch, Signal};
 use crate::{built, checkout, clean_command, free_address, installation, is_root, poll, prof_lines, wait_for};
 
 /// A site to be served, with prof.so loaded and idle. Its pages are the files in `tests/php/www`.
@@ -44,13 +43,14 @@ impl Default for Site {
     }
 }
 
-impl Site {
-    /// Adds a line to php.ini.
-    pub fn ini(mut self, name: &str, value: impl ToString) -> Self {
+impl Ini for Site {
+    fn ini(mut self, name: &str, value: impl ToString) -> Self {
         self.ini.push((name.into(), value.to_string()));
         self
     }
+}
 
+impl Site {
     /// Sets a variable in the environment of FPM's or Apache's master process.
     pub fn env(mut self, name: &str, value: &str) -> Self {
         self.env.push((name.into(), value.into()));
@@ -76,22 +76,6 @@ impl Site {
     /// Adds a page whose first line is `<?php require_once 'lib.php'; ` and the first line of `code`.
     pub fn page(self, name: &str, code: &str) -> Self {
         self.scratch.write(format!("www/{name}"), format!("<?php require_once __DIR__ . '/lib.php'; {code}"));
-        self
-    }
-
-    pub fn extension(mut self, name: &str) -> Self {
-        self.ini.extend(installation().loader(name));
-        self
-    }
-
-    pub fn opcache(mut self) -> Self {
-        self.ini.extend(opcache_ini(false));
-        self
-    }
-
-    /// Opcache with the tracing JIT at hot thresholds of 1.
-    pub fn jit(mut self) -> Self {
-        self.ini.extend(opcache_ini(true));
         self
     }
 
