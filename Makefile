@@ -21,7 +21,7 @@ publish = { cmp -s "$(1)" "$(BUILD)/$(2)" || { cp "$(1)" "$(BUILD)/.$(2).new" &&
 # $(call sources,PATTERNS) lists the project's files, committed or not.
 sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 
-.PHONY: all extension cli demo test test-web test-e2e test-matrix test-php-suite test-valgrind fuzz bench hook-models clean
+.PHONY: all extension cli demo test test-rust test-web test-e2e test-matrix test-php-suite test-valgrind fuzz bench hook-models clean
 .PHONY: lint lint-rust lint-c lint-lua lint-python lint-shell lint-php lint-web lint-workflows
 .NOTPARALLEL:
 
@@ -54,7 +54,9 @@ demo: setup-demo all
 	XDEBUG_MODE=off "$(BUILD)/prof" run -o demo.svg -- "$$($(PHP_CONFIG) --php-binary)" -d pcov.enabled=0 bench/workloads/parser.php
 	@echo "Open demo.svg in a browser."
 
-test: setup-test all test-web
+test: setup-test test-rust test-web
+
+test-rust: all
 	$(CARGO) test --locked --workspace --no-fail-fast $(ARGS)
 
 test-web: all tools/web/node_modules
