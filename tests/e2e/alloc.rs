@@ -190,7 +190,7 @@ fn phps_memory_figures_and_limit_stay_the_same(mode: Mode) {
 #[test]
 fn without_zends_allocator_it_works_or_says_why_not() {
     let php = alloc("function keep() { return str_repeat('x', 10 << 20); } $kept = keep(); echo 'ran';");
-    let ran = php.env("USE_ZEND_ALLOC", "0").run().ok();
+    let ran = php.with_malloc().run().ok();
     assert_eq!(ran.stdout, "ran");
     if ran.log().is_empty() {
         assert_near("live", ran.profile().total(Metric::Live, "keep"), 10 * MB, 0.05);

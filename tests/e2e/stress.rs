@@ -57,6 +57,13 @@ fn short_lived_code_on_one_core(mode: Mode) {
     churn(Php::script("churn.php").through(["taskset", "-c", core]), mode);
 }
 
+#[test]
+fn short_lived_code_without_zends_allocator() {
+    for mode in [Mode::Sample, Mode::Trace, Mode::Opcode] {
+        churn(Php::script("churn.php").with_malloc(), mode);
+    }
+}
+
 fn short_lived_code_under_the_jit(mode: Mode) {
     churn(Php::script("churn.php").jit(), mode);
 }

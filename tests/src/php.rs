@@ -113,6 +113,14 @@ impl Php {
         self
     }
 
+    /// Makes PHP use `malloc`, whose freed blocks are overwritten, and which valgrind can watch.
+    ///
+    /// Valgrind is told to allow uninitialised values: a tick copies the opline of a frame that may have saved none,
+    /// and only then checks it against the function's code.
+    pub fn with_malloc(self) -> Self {
+        self.env("USE_ZEND_ALLOC", "0").env("MALLOC_PERTURB_", "85").env("VALGRIND_OPTS", "--undef-value-errors=no")
+    }
+
     /// Starts PHP through another program, such as `taskset -c 0`.
     pub fn through(mut self, words: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
         self.launcher.extend(words.into_iter().map(|word| word.as_ref().into()));
