@@ -49,7 +49,9 @@ fn main() {
         .header(wrapper.to_string_lossy())
         .clang_args(&includes)
         .clang_arg("-D_GNU_SOURCE")
-        .allowlist_function("_?(zend|php|sapi|prof|tsrm|zval)_.*|execute_internal|display_ini_entries|_call_user_.*")
+        .allowlist_function(
+            "_?(zend|php|sapi|prof|tsrm|zval)_.*|execute_(ex|internal)|display_ini_entries|_call_user_.*",
+        )
         .allowlist_var("_?(ZEND|PHP|PROF|IS|E|EG|GC|MODULE|OP)_.*|(zend|sapi|gc|module)_.*|.*_globals(_offset)?")
         .allowlist_type("_?(zend|sapi|php_core)_.*")
         .blocklist_function("zend_(strtod|gcvt|ecvt|fcvt|dtoa|freedtoa)")

@@ -11,13 +11,14 @@ pub fn this_request(settings: &Settings) -> Summary {
     let target = request::method().and_then(|_| request::server_variable(c"REQUEST_URI"));
     let mut summary = Summary {
         host: rustix::system::uname().nodename().to_string_lossy().into_owned(),
-        php_version: prof_zend::PHP_VERSION.to_string_lossy().into_owned(),
+        php_version: prof_zend::version::text(),
         sapi: request::sapi_name().to_owned(),
         script: request::script().unwrap_or_default(),
         command: redact::subcommand(request::arguments()).filter(|_| request::is_command_line()).unwrap_or_default(),
         method: String::from_utf8(method.unwrap_or_default()).unwrap_or_default(),
         url: target.map(|target| redact::request_url(&target, &settings.keep_params)).unwrap_or_default(),
-        optimized: has_opcache() && ini::get(c"opcache.optimization_level").is_some_and(|level| level.value != b"0"),
+        optimized: request::has_opcache()
+            && ini::get(c"opcache.optimization_level").is_some_and(|level| level.value != b"0"),
         memory_limit: request::memory_limit().unwrap_or(0),
         ..Summary::default()
     };
@@ -27,14 +28,10 @@ pub fn this_request(settings: &Settings) -> Summary {
     if module::is_loaded(c"pcov") && ini::is_on(c"pcov.enabled") {
         summary.warn("PCOV was active, which makes every opcode slower. Set pcov.enabled=0 for true timings.");
     }
-    if !request::is_command_line() && !has_opcache() && settings.mode != Mode::Opcode {
+    if !request::is_command_line() && !request::has_opcache() && settings.mode != Mode::Opcode {
         summary.warn("This server has opcache off, so it compiles every file for every request.");
     }
     summary
-}
-
-pub fn has_opcache() -> bool {
-    ini::is_on(c"opcache.enable") && (!request::is_command_line() || ini::is_on(c"opcache.enable_cli"))
 }
 
 fn is_xdebug_active() -> bool {

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use prof_profile::{Batch, MemoryPoint, Mode, Recorder, Summary, dir};
-use prof_zend::{Probe, Stack, StackCopy, TOLERANT_READS, Tolerant};
+use prof_zend::{Probe, StackCopy, TOLERANT_READS, Tolerant};
 
 use crate::hooks::{Source, sample};
 use crate::record::{Record, Ticks};
@@ -157,33 +157,21 @@ impl Session {
 
     /// The ticker's work. Gives the time of the next tick, unless the session is over.
     pub fn tick(self: &Arc<Self>) -> Option<Instant> {
-        let tolerant = TOLERANT_READS.is_granted().then(|| Tolerant::new(self.process));
+        // Finding out may take a while, so it is done without the lock.
+        TOLERANT_READS.is_granted();
         let mut guard = self.state()?;
-        let (state, probe) = (&mut *guard, &self.target.probe);
+        let state = &mut *guard;
         let (elapsed, cpu_ns) = (self.started.elapsed(), self.cpu_ns());
         let now_ns = elapsed.as_nanos() as u64;
 
-        let node = state.source.running_node();
-        let copy = if node.is_some() { StackCopy::default() } else { probe.copy_stack(tolerant.as_ref()) };
-        probe.interrupt();
-        if let Some(tick) = state.ticks.add((now_ns, cpu_ns), copy, node.unwrap_or(0)).filter(|_| copy.is_closure) {
-            let top = copy.frames()[0];
-            tick.leaf = state.record.guess(tolerant.as_ref(), top.function, top.opline).flatten();
+        let is_over = self.until.is_some_and(|until| until <= self.started + elapsed);
+        let is_hung = state.ticks.unanswered_ns(now_ns) >= PATIENCE_NS;
+        match &state.source {
+            Source::Calls(harvest) => _ = state.ticks.add((now_ns, cpu_ns), StackCopy::default(), harvest.tick()),
+            _ => sample::tick(self, state, (now_ns, cpu_ns), is_hung || is_over),
         }
         state.record.summary.ticks += 1;
         self.note_memory(state, now_ns, false);
-        if tolerant.is_none() && node.is_none() {
-            state.record.summary.warn(
-                "process_vm_readv is denied here (by seccomp, most likely), so the time of built-in and short \
-                 functions may stand on their callers, and a hang shows only once it ends.",
-            );
-        }
-
-        let is_over = self.until.is_some_and(|until| until <= self.started + elapsed);
-        let is_hung = state.ticks.unanswered_ns(now_ns) >= PATIENCE_NS;
-        if let Some(memory) = self.tolerant().filter(|_| node.is_none() && (is_hung || is_over)) {
-            sample::settle(self, state, Stack::at(&memory, probe.top()));
-        }
         if is_over {
             self.finish(guard);
             return None;
@@ -254,7 +242,7 @@ impl Session {
         self.sum_up(state);
         let Record { summary, recorder, .. } = &mut state.record;
         summary.finished = true;
-        for sample in state.ticks.remainder((summary.duration_ns, summary.cpu_ns)) {
+        for sample in state.ticks.remainder((summary.duration_ns, summary.cpu_ns), &recorder.stacks) {
             match summary.mode() {
                 Mode::Trace => recorder.timeline.push_sample(sample),
                 _ => sample::charge(recorder, sample),

@@ -38,6 +38,11 @@ impl<T: Zeroable, const LEN: usize> Deref for Arena<T, LEN> {
     }
 }
 
+/// The memory that an arena takes when this many bytes of it are in use.
+pub fn resident(used: usize) -> usize {
+    used.min(SMALL) + used.saturating_sub(SMALL).next_multiple_of(HUGE_PAGE)
+}
+
 /// Asks the processor to fetch something that will soon be needed.
 #[inline(always)]
 pub fn prefetch<T>(item: &T) {

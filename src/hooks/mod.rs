@@ -46,11 +46,6 @@ impl Source {
         }
     }
 
-    /// What is running, if the mode knows that without a look at the stack.
-    pub fn running_node(&self) -> Option<u64> {
-        if let Self::Calls(harvest) = self { Some(harvest.running_node()) } else { None }
-    }
-
     /// Brings the record up to date, before a batch is cut.
     pub fn harvest(&mut self, record: &mut Record, ticks: &Ticks) {
         match self {

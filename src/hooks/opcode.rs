@@ -10,7 +10,7 @@ use prof_zend::{Code, Frame, Live, Stack, ini, opcodes};
 use rustc_hash::FxHashMap;
 
 use super::Source;
-use super::arena::Arena;
+use super::arena::{Arena, resident};
 use super::cursor::{Cursor, Position};
 use super::tree::{Export, ROOT, Tree};
 use crate::record::{Label, MarkerId, Record};
@@ -242,7 +242,7 @@ impl Harvest {
 
     /// Roughly: a function has a few dozen oplines.
     pub fn bytes(&self) -> usize {
-        self.tree.bytes() * 8
+        self.tree.bytes() + resident(self.tree.len.load(Relaxed) as usize * 48 * size_of::<u64>())
     }
 
     pub fn reap(&mut self, Record { recorder, summary, .. }: &mut Record) {

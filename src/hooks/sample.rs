@@ -14,6 +14,30 @@ const MAX_WALK: usize = 1 << 22;
 /// How far in from the top of the real stack a copied frame is looked for.
 const MAX_GROWTH: usize = 256;
 
+/// The ticker's part. `now` is the wall and the CPU time. It reads the stack itself if PHP `is_overdue`, or must not
+/// be interrupted.
+pub fn tick(session: &Session, state: &mut State, now: (u64, u64), is_overdue: bool) {
+    let (probe, tolerant) = (&session.target.probe, session.tolerant());
+    let copy = probe.copy_stack(tolerant.as_ref());
+    probe.interrupt();
+    if let Some(tick) = state.ticks.add(now, copy, 0).filter(|_| copy.is_closure) {
+        let top = copy.frames()[0];
+        tick.leaf = state.record.guess(tolerant.as_ref(), top.function, top.opline).flatten();
+    }
+    match (tolerant, probe.can_interrupt) {
+        (Some(_), true) if !is_overdue => {}
+        (Some(_), _) => _ = session.tolerant().map(|memory| settle(session, state, Stack::at(&memory, probe.top()))),
+        (None, true) => state.record.summary.warn(
+            "process_vm_readv is denied here (by seccomp, most likely), so the time of built-in and short functions \
+             may stand on their callers, and a hang shows only once it ends.",
+        ),
+        (None, false) => state.record.summary.warn(
+            "These times are not to be trusted: process_vm_readv is denied here, and this release of PHP must not be \
+             interrupted. Upgrade PHP, or set opcache.jit=disable.",
+        ),
+    }
+}
+
 /// Gives the pending ticks to their stacks. `stack` is the real one: PHP's thread passes the current stack, and the
 /// ticker what it can read of a request that does not answer.
 pub fn settle<M: Memory>(session: &Session, state: &mut State, mut stack: Stack<M>) {

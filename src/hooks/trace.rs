@@ -42,6 +42,8 @@ fn with_tracer(work: impl FnOnce(&mut Tracer)) {
 struct Shared {
     /// The top's position.
     running: AtomicU64,
+    /// A longer gap between two readings of the clock gets a closer look. A tick sets it to 0, in place of an interrupt.
+    attention: AtomicU64,
 }
 
 struct Tracer {
@@ -278,12 +280,22 @@ impl Tracer {
         let owner = Some(self.cursor.top().position.owner()).filter(|&owner| owner != ROOT).unwrap_or(self.outside);
         let time = &self.cursor.tree.node(owner).values[TIME];
         time.store(time.load(Relaxed) + gap, Relaxed);
-        if gap > self.long_gap {
-            self.note_wait(owner, gap);
+        if gap > self.shared.attention.load(Relaxed) {
+            self.attend(owner, gap);
         }
     }
 
     #[cold]
+    fn attend(&mut self, owner: u32, gap: u64) {
+        let has_ticked = self.shared.attention.swap(self.long_gap, Relaxed) == 0;
+        if gap > self.long_gap {
+            self.note_wait(owner, gap);
+        }
+        if has_ticked {
+            self.settle_ticks();
+        }
+    }
+
     fn note_wait(&mut self, owner: u32, gap: u64) -> Option<()> {
         let session = self.cursor.session.as_ref()?;
         let cpu_ns = session.cpu_ns();
@@ -358,6 +370,10 @@ impl Tracer {
         if Stack::top() == 0 && self.cursor.top().frame != Cursor::NO_FRAME {
             self.rebuild(Stack::current());
         }
+        self.settle_ticks();
+    }
+
+    fn settle_ticks(&mut self) {
         let Some(session) = &self.cursor.session else { return };
         let Some(state) = &mut session.state() else { return };
         let state = &mut **state;
@@ -398,8 +414,11 @@ impl Harvest {
         Some(Self { tree, shared, export, waited_ns, started: clock::both_clocks(), ended: None })
     }
 
-    pub fn running_node(&self) -> u64 {
-        self.shared.running.load(Relaxed)
+    /// Gives the position that is running, and asks the tracer to settle the tick.
+    pub fn tick(&self) -> u64 {
+        let running = self.shared.running.load(Relaxed);
+        self.shared.attention.store(0, Relaxed);
+        running
     }
 
     /// Gives the bytes that it holds.

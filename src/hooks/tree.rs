@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 use bytemuck::Zeroable;
 use prof_profile::{Frame, FrameId, FunctionId, NodeId, Stacks, Summary};
 
-use super::arena::{Arena, prefetch};
+use super::arena::{Arena, prefetch, resident};
 use crate::record::TRUNCATED;
 
 /// The node above the outermost frames.
@@ -73,7 +73,7 @@ impl Tree {
     }
 
     pub fn bytes(&self) -> usize {
-        self.len.load(Relaxed) as usize * size_of::<Node>()
+        resident(self.len.load(Relaxed) as usize * size_of::<Node>())
     }
 }
 

@@ -84,32 +84,41 @@ impl Record {
     /// Adds a frame that is still on the stack, and the markers that stand on it.
     #[inline]
     pub fn push_running<M: Memory>(&mut self, address: usize, function: Function<M>, opline: usize) {
-        let opline = function.code().and_then(|code| code.at(opline)).map_or(0, |_| opline);
-        let key = function.identity().filter(|_| M::IS_LIVE).map(|identity| (identity, opline));
-        let place = key.and_then(|key| self.builder.places.get(&key).copied()).unwrap_or_else(|| {
-            let place = self.place(function, opline).flatten();
-            key.inspect(|&key| remember(&mut self.builder.places, key, place));
-            place
-        });
-        self.push(place);
+        let place = if M::IS_LIVE { self.known_place(function, opline) } else { self.guess_place(function, opline) };
+        self.push(place.flatten());
         self.push_markers(address);
     }
 
     /// Where a frame that has gone was. `None` if its function can no longer be read.
     pub fn guess(&mut self, memory: Option<&Tolerant>, address: usize, opline: usize) -> Option<Option<Place>> {
-        if let Some(&place) = self.builder.guesses.get(&(address, opline)) {
-            return Some(place);
-        }
         let Some(memory) = memory else {
             let function = self.names.lasting(address)?;
             let line = self.recorder.stacks[function].line;
             let frame = self.recorder.stacks.frame(Frame { function, line, op: None });
             return Some(Some(Place { frame, op: None, frameless: None }));
         };
-        let function = Function::at(memory, address);
+        self.guess_place(Function::at(memory, address), opline)
+    }
+
+    #[inline]
+    fn known_place<M: Memory>(&mut self, function: Function<M>, opline: usize) -> Option<Option<Place>> {
+        let key = (function.identity()?, function.code().and_then(|code| code.at(opline)).map_or(0, |_| opline));
+        if let Some(&place) = self.builder.places.get(&key) {
+            return Some(place);
+        }
+        let place = self.place(function, key.1)?;
+        remember(&mut self.builder.places, key, place);
+        Some(place)
+    }
+
+    fn guess_place<M: Memory>(&mut self, function: Function<M>, opline: usize) -> Option<Option<Place>> {
+        let key = (function.address(), opline);
+        if let Some(&place) = self.builder.guesses.get(&key) {
+            return Some(place);
+        }
         let place = self.place(function, opline)?;
         if function.lasting_identity().is_some() {
-            remember(&mut self.builder.guesses, (address, opline), place);
+            remember(&mut self.builder.guesses, key, place);
         }
         Some(place)
     }

@@ -1,6 +1,6 @@
 //! Ticks that wait for a stack, and the time that each stands for.
 
-use prof_profile::{NodeId, Sample};
+use prof_profile::{NodeId, Sample, Stacks};
 use prof_zend::StackCopy;
 
 use super::Place;
@@ -47,11 +47,16 @@ impl Ticks {
     /// Gives the tick back if it is a new one, rather than merged with the last.
     pub fn add(&mut self, now: (u64, u64), copy: StackCopy, node: u64) -> Option<&mut Tick> {
         let (wall_ns, cpu_ns) = self.advance(now);
-        let is_full = self.pending.len() >= MAX_PENDING;
-        if let Some(last) = self.pending.last_mut().filter(|last| is_full || (last.node == node && last.copy == copy)) {
-            last.wall_ns += wall_ns;
-            last.later_cpu_ns += cpu_ns;
-            last.time_ns = now.0;
+        // With no room left, the order of the ticks is given up, and failing that their stacks.
+        let reach = if self.pending.len() < MAX_PENDING { 1 } else { MAX_PENDING };
+        let same = self.pending.iter().rev().take(reach).position(|tick| tick.node == node && tick.copy == copy);
+        if let Some(earlier) = same.or((reach > 1).then_some(0)).and_then(|back| self.pending.iter_mut().nth_back(back))
+        {
+            earlier.wall_ns += wall_ns;
+            earlier.later_cpu_ns += cpu_ns;
+            if reach == 1 {
+                earlier.time_ns = now.0;
+            }
             return None;
         }
         let (time_ns, first_cpu_ns) = (now.0, cpu_ns);
@@ -92,15 +97,16 @@ impl Ticks {
     }
 
     /// The time since the last tick, so that totals are whole. It goes to that tick's stack, unless it is CPU time
-    /// and that stack was waiting.
-    pub fn remainder(&mut self, now: (u64, u64)) -> impl Iterator<Item = Sample> + use<> {
+    /// and that stack was waiting. If no tick found PHP running, the CPU time goes to the wait's caller.
+    pub fn remainder(&mut self, now: (u64, u64), stacks: &Stacks) -> impl Iterator<Item = Sample> + use<> {
         let (wall_ns, cpu_ns) = self.advance(now);
         let cpu_ns = cpu_ns + std::mem::take(&mut self.carried_cpu_ns);
-        let running_ns = if self.last_running_node.is_some() { cpu_ns.min(wall_ns) } else { 0 };
+        let running = self.last_running_node.or_else(|| stacks.nodes().get(self.last_node?.index())?.parent);
+        let running_ns = if running.is_some() { cpu_ns.min(wall_ns) } else { 0 };
         let sample =
             |node: Option<NodeId>, time_ns, wall_ns, cpu_ns| Some(Sample { time_ns, node: node?.0, wall_ns, cpu_ns });
         let waiting = sample(self.last_node, now.0 - running_ns, wall_ns - running_ns, 0);
-        let samples = waiting.into_iter().chain(sample(self.last_running_node, now.0, running_ns, cpu_ns));
+        let samples = waiting.into_iter().chain(sample(running, now.0, running_ns, cpu_ns));
         samples.filter(|sample| sample.wall_ns > 0 || sample.cpu_ns > 0)
     }
 

@@ -86,6 +86,11 @@ impl Standby {
         if state.is_taken || state.attached.upgrade().is_some_and(|earlier| !earlier.is_finished()) {
             return Err("it is being profiled already".to_owned());
         }
+        if request.mode() == Mode::Alloc && !self.target.probe.can_interrupt {
+            return Err(
+                "alloc mode needs an interrupt, which is not safe in this release of PHP with its JIT".to_owned()
+            );
+        }
         let (mode, run) = (request.mode(), Some(request.run.clone()));
         let settings =
             Settings { mode, run, min_duration: Duration::ZERO, starts_fast: false, ..self.settings.clone() };

@@ -23,6 +23,7 @@ mod sandbox;
 pub mod signature;
 mod sys;
 mod value;
+pub mod version;
 
 pub use frame::{Frame, MAX_DELEGATORS, Stack};
 pub use function::{Code, Description, Function, Identity, Opline};
@@ -32,7 +33,6 @@ pub use probe::{FrameCopy, Probe, StackCopy};
 pub use sandbox::Permission;
 pub use value::{Call, Object, Return, Value};
 
-pub const PHP_VERSION: &std::ffi::CStr = sys::PHP_VERSION;
 pub const IS_THREADED: bool = cfg!(php_zts);
 
 /// For a constant that `concat!` has ended with a NUL.

@@ -1,11 +1,11 @@
 //! How another thread looks at a request, and asks for its attention.
 
 use std::mem::{MaybeUninit, offset_of};
-use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering::Relaxed, Ordering::Release};
 
 use crate::globals::{self, global};
 use crate::memory::{self, Memory, Tolerant};
-use crate::{Frame, heap, sys};
+use crate::{Frame, heap, sys, version};
 
 /// What a frame held at one moment. These are numbers: whatever they pointed to may be gone.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -41,6 +41,8 @@ pub struct Probe {
     heap: Option<usize>,
     /// The VM stack's first page, which lasts as long as the request.
     page: (usize, usize),
+    /// See [`version::can_be_interrupted`].
+    pub can_interrupt: bool,
 }
 
 impl Probe {
@@ -54,12 +56,19 @@ impl Probe {
             }
             (*page).end
         };
-        Self { executor: globals::executor() as usize, heap: heap::address(), page: (page as usize, end as usize) }
+        Self {
+            executor: globals::executor() as usize,
+            heap: heap::address(),
+            page: (page as usize, end as usize),
+            can_interrupt: version::can_be_interrupted(),
+        }
     }
 
-    /// Makes PHP call the interrupt hook at its next check.
+    /// Makes PHP call the interrupt hook at its next check, if that is safe.
     pub fn interrupt(&self) {
-        self.byte(offset_of!(sys::zend_executor_globals, vm_interrupt)).store(1, std::sync::atomic::Ordering::Release);
+        if self.can_interrupt {
+            self.byte(offset_of!(sys::zend_executor_globals, vm_interrupt)).store(1, Release);
+        }
     }
 
     /// The address of the innermost frame, or 0.

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, CString, c_char};
 
 use crate::globals::{self, global};
-use crate::{Value, sys};
+use crate::{Value, ini, sys};
 
 fn text(pointer: *const c_char) -> Option<Vec<u8>> {
     // SAFETY: callers pass null or a C string that the SAPI keeps for the request.
@@ -19,6 +19,10 @@ pub fn sapi_name() -> &'static str {
 /// Whether the process runs one script and exits.
 pub fn is_command_line() -> bool {
     matches!(sapi_name(), "cli" | "phpdbg")
+}
+
+pub fn has_opcache() -> bool {
+    ini::is_on(c"opcache.enable") && (!is_command_line() || ini::is_on(c"opcache.enable_cli"))
 }
 
 /// A FastCGI parameter, or a variable of Apache's `SetEnv`. Only for use during a request.

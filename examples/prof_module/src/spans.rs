@@ -55,7 +55,7 @@ impl Spans {
             started_ns: self.started.0.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as u64,
             duration_ns: (self.last_change - self.started.1).as_nanos() as u64,
             pid: std::process::id(),
-            php_version: prof_zend::PHP_VERSION.to_string_lossy().into_owned(),
+            php_version: prof_zend::version::text(),
             sapi: prof_zend::request::sapi_name().to_owned(),
             script: self.script,
             ..Summary::default()

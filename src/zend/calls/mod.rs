@@ -61,10 +61,5 @@ pub fn rehearse<H: Hooks, R>(measure: impl FnOnce(&mut dyn FnMut(u32)) -> R) -> 
     #[cfg(php_observers)]
     return observer::rehearse::<H, R>(frame, measure);
     #[cfg(not(php_observers))]
-    measure(&mut |times| {
-        for _ in 0..times {
-            H::begin(std::hint::black_box(Frame::live(frame)));
-            H::end(std::hint::black_box(frame as usize));
-        }
-    })
+    overrides::rehearse::<H, R>(frame, measure)
 }

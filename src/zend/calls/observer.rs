@@ -30,10 +30,17 @@ pub fn awaken<H: Hooks>() {
 
 /// Where handlers cannot be added later, a function gets them at once, and they lie dormant.
 extern "C" fn choose<H: Hooks>(frame: *mut sys::zend_execute_data) -> sys::zend_observer_fcall_handlers {
+    const NONE: sys::zend_observer_fcall_handlers = sys::zend_observer_fcall_handlers { begin: None, end: None };
+    // SAFETY: the frame is about to run.
+    let is_eval = unsafe { u32::from((*(*frame).func).type_) } == sys::ZEND_EVAL_CODE;
+    // After a fatal error, early versions free the code of `php -r` and then crash in telling its observers.
+    if !cfg!(php_late_observers) && is_eval && Frame::live(frame).caller() == 0 {
+        return NONE;
+    }
     let function = Frame::live(frame).function().filter(|_| cfg!(php_late_observers) && !H::is_tracing());
     let lasting = function.filter(|function| function.lasting_identity().is_some());
     match lasting.and_then(|function| with_declined(|declined| declined.push(function.address))) {
-        Some(()) => sys::zend_observer_fcall_handlers { begin: None, end: None },
+        Some(()) => NONE,
         None => sys::zend_observer_fcall_handlers { begin: Some(begin::<H>), end: Some(end::<H>) },
     }
 }
@@ -51,17 +58,26 @@ pub fn rehearse<H: Hooks, R>(frame: *mut sys::zend_execute_data, measure: impl F
     // SAFETY: both numbers are set at startup.
     let (first, slots) = unsafe { (sys::zend_observer_fcall_op_array_extension, sys::zend_op_array_extension_handles) };
     let (begin, end) = (begin::<H> as *const () as usize, end::<H> as *const () as usize);
-    // The list of begin handlers is followed by that of end handlers, each with a slot for every observer. Their
-    // layout differs before 8.2, where our handlers are called directly.
-    let is_through_engine = cfg!(php_late_observers) && slots - first == 2;
+    // SAFETY: this only looks a name up.
+    let has_lists = cfg!(php_late_observers)
+        || unsafe { !libc::dlsym(libc::RTLD_DEFAULT, c"zend_observer_post_startup".as_ptr()).is_null() };
     let mut cache = vec![0usize; slots as usize];
-    if is_through_engine {
+    let mut record = [0, begin, end];
+    // The cache has a list of begin handlers and one of end handlers, each with a slot for every observer. Early
+    // releases of 8.0 and 8.1 point to a record instead, which starts with its own end.
+    let is_through_engine = !has_lists || slots - first == 2;
+    if !has_lists {
+        record[0] = record.as_ptr_range().end as usize;
+        cache[first as usize] = record.as_ptr() as usize;
+    } else if is_through_engine {
         cache[first as usize..].copy_from_slice(&[begin, end]);
-        // SAFETY: the frame and its function are ours.
-        unsafe {
-            (*(*frame).func).op_array.run_time_cache__ptr = cache.as_mut_ptr().cast();
-            (*frame).run_time_cache = cache.as_mut_ptr().cast();
-        }
+    }
+    let mut cache = cache.as_mut_ptr();
+    // SAFETY: the frame and its function are ours. Before 8.2, a function points to a pointer to its cache.
+    unsafe {
+        let link = if cfg!(php_late_observers) { cache.cast() } else { (&raw mut cache).cast() };
+        (*(*frame).func).op_array.run_time_cache__ptr = link;
+        (*frame).run_time_cache = cache.cast();
     }
     measure(&mut |times| {
         for _ in 0..times {

@@ -47,3 +47,34 @@ extern "C" fn user<H: Hooks>(frame: *mut sys::zend_execute_data) {
         H::end(frame as usize);
     }
 }
+
+/// Most of a call's cost here is entering the interpreter anew, so the function gets one opline to run: a return.
+#[cfg(not(php_observers))]
+pub fn rehearse<H: Hooks, R>(frame: *mut sys::zend_execute_data, measure: impl FnOnce(&mut dyn FnMut(u32)) -> R) -> R {
+    // SAFETY: a return without a place for its value reads no operand. It frees nothing of a top frame, and makes its
+    // caller current, which is undone. No other extension's hook is given the frame.
+    unsafe {
+        let mut opline: sys::zend_op = std::mem::zeroed();
+        (opline.opcode, opline.op1_type) = (sys::ZEND_RETURN as u8, sys::IS_CONST as u8);
+        sys::zend_vm_set_opcode_handler(&mut opline);
+        (*frame).opline = &raw const opline;
+        (*frame).This.u1.type_info = sys::ZEND_CALL_TOP;
+        let is_plain = NEXT_USER.get().is_some_and(|next| next as usize == sys::execute_ex as *const () as usize)
+            && sys::zend_get_user_opcode_handler(opline.opcode).is_none();
+        let current = &raw mut (*crate::globals::executor()).current_execute_data;
+        let real = *current;
+        let result = measure(&mut |times| {
+            for _ in 0..times {
+                if is_plain {
+                    *current = frame;
+                    std::hint::black_box(user::<H> as extern "C" fn(_))(frame);
+                } else {
+                    H::begin(Frame::live(frame));
+                    H::end(frame as usize);
+                }
+            }
+        });
+        *current = real;
+        result
+    }
+}
