@@ -116,7 +116,7 @@ fn a_hang_in_code_that_no_sample_has_seen_is_named_and_keeps_growing() {
 #[test]
 fn a_hang_that_ends_is_counted_once() {
     let mut php =
-        Php::code("function ask() { fgets(STDIN); } report([lap('ask')]); work();").mode(Mode::Sample).spawn();
+        Php::code("function ask() { fgets(STDIN); } work(); report([lap('ask')]); work();").mode(Mode::Sample).spawn();
     php.profiles().wait_for("the wait", |profile| profile.total(Metric::Wall, "ask > fgets") > 500 * MS);
     php.send("\n");
     let ran = php.finish().clean();

@@ -41,6 +41,7 @@ impl Php {
             .ini("display_errors", "0")
             .ini("log_errors", "1")
             .set("dir", dir)
+            .env("VALGRIND_OPTS", format!("--suppressions={}", checkout().join("tests/valgrind.supp").display()))
             .args(args)
     }
 
@@ -115,8 +116,7 @@ impl Php {
 
     /// Makes PHP use `malloc`, whose freed blocks are overwritten, and which valgrind can watch.
     ///
-    /// Valgrind is told to allow uninitialised values: a tick copies the opline of a frame that may have saved none,
-    /// and only then checks it against the function's code.
+    /// Valgrind is told to allow uninitialised values, as every new frame then has the one in `tests/valgrind.supp`.
     pub fn with_malloc(self) -> Self {
         self.env("USE_ZEND_ALLOC", "0").env("MALLOC_PERTURB_", "85").env("VALGRIND_OPTS", "--undef-value-errors=no")
     }
