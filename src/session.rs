@@ -21,6 +21,8 @@ const PERIOD_PER_FRAME: Duration = Duration::from_nanos(200);
 const PATIENCE_NS: u64 = 100_000_000;
 const FIRST_BATCH: Duration = Duration::from_millis(1);
 const BATCH_EVERY: Duration = Duration::from_millis(500);
+/// After a batch of this many bytes, the wait is twice as long.
+const LARGE_BATCH: usize = 256 << 10;
 
 /// A running request, as other threads see it.
 #[derive(Clone, Copy)]
@@ -223,6 +225,9 @@ impl Session {
             let recorder = &mut state.record.recorder;
             let kept = (self.settings.mode == Mode::Trace).then(|| std::mem::take(&mut recorder.timeline.samples));
             let batch = recorder.take_batch();
+            if batch.bytes() > LARGE_BATCH {
+                state.next_batch += BATCH_EVERY;
+            }
             recorder.timeline.samples = kept.unwrap_or_default();
             if !self.threads.collector.send_batch(self, state.record.summary.clone(), batch) {
                 self.is_finished.store(true, Ordering::Relaxed);

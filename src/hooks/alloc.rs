@@ -22,7 +22,7 @@ const MAX_THINNING: u32 = 128;
 const FILTER_LEN: usize = 1 << 16;
 const SITES: usize = 1 << 12;
 
-prof_zend::per_request!(fn with_slot: Option<Sampler> = None);
+prof_zend::per_request!(fn with_slot, in_leaf: Option<Sampler> = None);
 prof_zend::per_request!(fn with_is_installed: bool = false);
 
 struct Sampler {
@@ -44,24 +44,31 @@ struct Hooks;
 impl heap::Hooks for Hooks {
     #[inline(always)]
     fn allocated(block: usize, size: usize) {
-        with_slot(|sampler| sampler.as_mut().map(|sampler| sampler.grow(block, size)));
+        #[cold]
+        extern "C" fn sample(block: usize, size: usize) {
+            with_slot(|sampler| sampler.as_mut()?.sample(block, size as f64));
+        }
+        if in_leaf(|sampler| sampler.as_mut().is_some_and(|sampler| sampler.is_hit(size))) == Some(true) {
+            sample(block, size);
+        }
     }
 
     #[inline(always)]
     fn resized(old: usize, new: usize, size: usize, growth: isize) {
-        with_slot(|sampler| {
-            let sampler = sampler.as_mut()?;
-            if (old != new || growth < 0) && sampler.may_hold(old) {
-                sampler.relocate(old, new, size as f64 / (size + growth.min(0).unsigned_abs()) as f64);
-            }
-            sampler.grow(new, growth.max(0) as usize);
-            Some(())
-        });
+        if (old != new || growth < 0) && Self::is_watched(old) {
+            let kept = size as f64 / (size + growth.min(0).unsigned_abs()) as f64;
+            with_slot(|sampler| sampler.as_mut()?.relocate(old, new, kept));
+        }
+        Self::allocated(new, growth.max(0) as usize);
     }
 
     #[inline(always)]
+    fn is_watched(block: usize) -> bool {
+        in_leaf(|sampler| sampler.as_ref().is_some_and(|it| it.filter[Sampler::slot(block)] != 0)) == Some(true)
+    }
+
     fn freed(block: usize) {
-        with_slot(|sampler| sampler.as_mut().filter(|sampler| sampler.may_hold(block))?.relocate(block, 0, 0.0));
+        with_slot(|sampler| sampler.as_mut()?.relocate(block, 0, 0.0));
     }
 }
 
@@ -110,22 +117,15 @@ fn uninstall() {
 
 impl Sampler {
     #[inline(always)]
-    fn grow(&mut self, block: usize, bytes: usize) {
-        self.countdown -= bytes as isize;
-        if self.countdown < 0 {
-            self.sample(block, bytes as f64);
-        }
+    fn is_hit(&mut self, bytes: usize) -> bool {
+        self.countdown = self.countdown.wrapping_sub_unsigned(bytes);
+        self.countdown < 0
     }
 
     /// Neighbouring blocks have neighbouring counts, which keeps the filter's working set small.
     #[inline(always)]
     fn slot(block: usize) -> usize {
         (block / 16 + (block >> 21)) % FILTER_LEN
-    }
-
-    #[inline(always)]
-    fn may_hold(&self, block: usize) -> bool {
-        self.filter[Self::slot(block)] != 0
     }
 
     fn restart(&mut self) {
@@ -135,12 +135,13 @@ impl Sampler {
 
     #[cold]
     fn sample(&mut self, block: usize, bytes: f64) -> Option<()> {
-        let hit_chance = if self.interval <= 1.0 { 1.0 } else { -(-bytes / self.interval).exp_m1() };
+        let interval = self.interval;
         let thinning = self.thinning(bytes);
         self.restart();
         if thinning > 1 && self.random.u32(..thinning) != 0 {
             return None;
         }
+        let hit_chance = if interval <= 1.0 { 1.0 } else { -(-bytes / interval).exp_m1() };
         let count = f64::from(thinning) / hit_chance;
         let (weight, count) = ((bytes * count).round() as u64, (count + self.random.f64()) as u64);
 

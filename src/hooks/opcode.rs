@@ -28,7 +28,7 @@ type Counters = Arena<AtomicU64, MAX_COUNTERS>;
 
 static IS_PROCESS_WIDE: AtomicBool = AtomicBool::new(false);
 
-prof_zend::per_request!(fn with_slot: Option<Counter> = None);
+prof_zend::per_request!(fn with_slot, in_leaf: Option<Counter> = None);
 prof_zend::per_request!(fn with_is_installed: bool = false);
 
 fn with_counter(work: impl FnOnce(&mut Counter)) {
@@ -58,7 +58,7 @@ impl opcodes::Hooks for Hooks {
             with_counter(|counter| _ = counter.switch(frame));
         }
         // The usual case calls nothing, so the compiler saves no registers for it.
-        if with_slot(|counter| counter.as_mut().is_some_and(|counter| !counter.count(frame))) == Some(true) {
+        if in_leaf(|counter| counter.as_mut().is_some_and(|counter| !counter.count(frame))) == Some(true) {
             switch(frame);
         }
     }

@@ -30,7 +30,7 @@ const MAY_HAVE_WAITED_NS: u64 = 40_000;
 
 static IS_ALLOWED: AtomicBool = AtomicBool::new(false);
 
-prof_zend::per_request!(fn with_slot: Option<Tracer> = None);
+prof_zend::per_request!(fn with_slot, in_leaf: Option<Tracer> = None);
 
 #[inline(always)]
 fn with_tracer(work: impl FnOnce(&mut Tracer)) {
@@ -74,8 +74,7 @@ impl calls::Hooks for Hooks {
         extern "C" fn in_general(frame: Frame<Live>) {
             with_tracer(|tracer| tracer.begin(frame));
         }
-        if with_slot(|tracer| tracer.as_mut().is_some_and(|tracer| tracer.begin_untimed(frame).is_none())) == Some(true)
-        {
+        if in_leaf(|tracer| tracer.as_mut().is_some_and(|tracer| tracer.begin_untimed(frame).is_none())) == Some(true) {
             in_general(frame);
         }
     }
@@ -86,7 +85,7 @@ impl calls::Hooks for Hooks {
         extern "C" fn in_general(frame: usize) {
             with_tracer(|tracer| tracer.end(frame));
         }
-        if with_slot(|tracer| tracer.as_mut().is_some_and(|tracer| tracer.end_untimed(frame).is_none())) == Some(true) {
+        if in_leaf(|tracer| tracer.as_mut().is_some_and(|tracer| tracer.end_untimed(frame).is_none())) == Some(true) {
             in_general(frame);
         }
     }

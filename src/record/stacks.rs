@@ -22,10 +22,15 @@ pub struct Place {
     frameless: Option<FrameId>,
 }
 
+/// A function and the address of an opline.
+type Key = (Identity, usize);
+
 #[derive(Default)]
 pub struct Builder {
-    /// By function and opline. `None` for a function that is left out.
-    places: FxHashMap<(Identity, usize), Option<Place>>,
+    /// `None` for a function that is left out.
+    places: FxHashMap<Key, Option<Place>>,
+    /// The last one found at each depth.
+    recent: Vec<Option<(Key, Option<Place>)>>,
     /// The same for frames that had gone when they were named, by their function's address.
     guesses: FxHashMap<(usize, usize), Option<Place>>,
     frames: Vec<FrameId>,
@@ -82,7 +87,7 @@ impl Record {
     }
 
     /// Adds a frame that is still on the stack, and the markers that stand on it.
-    #[inline]
+    #[inline(always)]
     pub fn push_running<M: Memory>(&mut self, address: usize, function: Function<M>, opline: usize) {
         let place = if M::IS_LIVE { self.known_place(function, opline) } else { self.guess_place(function, opline) };
         self.push(place.flatten());
@@ -103,11 +108,18 @@ impl Record {
     #[inline]
     fn known_place<M: Memory>(&mut self, function: Function<M>, opline: usize) -> Option<Option<Place>> {
         let key = (function.identity()?, function.code().and_then(|code| code.at(opline)).map_or(0, |_| opline));
-        if let Some(&place) = self.builder.places.get(&key) {
+        let depth = self.builder.frames.len();
+        if let Some(&Some((_, place))) = self.builder.recent.get(depth).filter(|it| it.is_some_and(|it| it.0 == key)) {
             return Some(place);
         }
-        let place = self.place(function, key.1)?;
-        remember(&mut self.builder.places, key, place);
+        let place = match self.builder.places.get(&key) {
+            Some(&place) => place,
+            None => self.place(function, key.1).inspect(|&place| remember(&mut self.builder.places, key, place))?,
+        };
+        if depth < MAX_DEPTH {
+            self.builder.recent.resize(self.builder.recent.len().max(depth + 1), None);
+            self.builder.recent[depth] = Some((key, place));
+        }
         Some(place)
     }
 

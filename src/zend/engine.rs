@@ -93,6 +93,22 @@ extern "C" fn error<H: Hooks>(kind: c_int, _: Filename, _: u32, message: *mut sy
     if is_fatal(kind) {
         // SAFETY: the engine holds the message while it tells its observers.
         H::fatal_error(unsafe { crate::value::bytes(message) });
+        #[cfg(not(php_late_observers))]
+        end_observed_command_line_code();
+    }
+}
+
+/// After a fatal error, PHP 8.0 and 8.1 free the code of `php -r`, and then crash in ending the observed calls.
+#[cfg(all(php_observers, not(php_late_observers)))]
+fn end_observed_command_line_code() {
+    let outermost = Stack::current().last().map(|(_, function)| function.address as *const sys::zend_op_array);
+    // SAFETY: the frames are still running, and the request is about to die.
+    unsafe {
+        if sys::zend_observer_fcall_op_array_extension != -1
+            && outermost.is_some_and(|it| u32::from((*it).type_) == sys::ZEND_EVAL_CODE)
+        {
+            sys::zend_observer_fcall_end_all();
+        }
     }
 }
 

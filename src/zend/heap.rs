@@ -4,6 +4,7 @@
 //! nothing before it hits the limit), so our handlers clear it for each call that they pass on.
 
 use std::ffi::{c_int, c_void};
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use crate::sys;
 
@@ -16,9 +17,12 @@ pub trait Hooks {
     fn allocated(block: usize, size: usize);
     /// The block is now `size` bytes, give or take rounding, which is `growth` more than before.
     fn resized(old: usize, new: usize, size: usize, growth: isize);
-    /// Called before the block is freed.
+    /// Whether `freed` should be called, before the block is freed.
+    fn is_watched(block: usize) -> bool;
     fn freed(block: usize);
 }
+
+static HOOKED: AtomicPtr<sys::zend_mm_heap> = AtomicPtr::new(std::ptr::null_mut());
 
 #[derive(Clone, Copy)]
 struct Heap(*mut sys::zend_mm_heap);
@@ -28,6 +32,12 @@ impl Heap {
     fn current() -> Self {
         // SAFETY: each of PHP's threads has a heap.
         Self(unsafe { sys::zend_mm_get_heap() })
+    }
+
+    /// The one that our handlers are installed on. Without threads, that is known without a call.
+    #[inline(always)]
+    fn hooked() -> Self {
+        if cfg!(php_zts) { Self::current() } else { Self(HOOKED.load(Relaxed)) }
     }
 
     #[inline(always)]
@@ -76,6 +86,7 @@ pub fn install<H: Hooks>() {
     use sys::zend_mm_set_custom_debug_handlers as set_handlers;
     #[cfg(not(all(php_debug, not(php_frameless_calls))))]
     use sys::zend_mm_set_custom_handlers as set_handlers;
+    HOOKED.store(Heap::current().0, Relaxed);
     // SAFETY: the handlers pass every call on to this same heap.
     unsafe { set_handlers(Heap::current().0, Some(allocate::<H>), Some(free::<H>), Some(resize::<H>)) };
 }
@@ -93,7 +104,7 @@ pub(crate) fn without_hooks(work: impl FnOnce()) {
 macro_rules! handlers {
     ($($origin:ident: $type:ty),*) => {
         extern "C" fn allocate<H: Hooks>(size: usize $(, $origin: $type)*) -> *mut c_void {
-            let heap = Heap::current();
+            let heap = Heap::hooked();
             let before = heap.size();
             // SAFETY: PHP would have made this call.
             let block = heap.unhooked(|| unsafe { sys::_zend_mm_alloc(heap.0, size $(, $origin)*) });
@@ -102,13 +113,23 @@ macro_rules! handlers {
         }
 
         extern "C" fn free<H: Hooks>(block: *mut c_void $(, $origin: $type)*) {
-            H::freed(block as usize);
-            // SAFETY: PHP would have made this call, which does not look at the flag.
-            unsafe { sys::_zend_mm_free(Heap::current().0, block $(, $origin)*) };
+            // Kept apart, so that the usual case is a jump with no registers to save.
+            #[cold]
+            #[inline(never)]
+            extern "C" fn watched<H: Hooks>(block: *mut c_void $(, $origin: $type)*) {
+                H::freed(block as usize);
+                pass_on(block $(, $origin)*);
+            }
+            #[inline(always)]
+            fn pass_on(block: *mut c_void $(, $origin: $type)*) {
+                // SAFETY: PHP would have made this call, which does not look at the flag.
+                unsafe { sys::_zend_mm_free(Heap::hooked().0, block $(, $origin)*) };
+            }
+            if H::is_watched(block as usize) { watched::<H>(block $(, $origin)*) } else { pass_on(block $(, $origin)*) }
         }
 
         extern "C" fn resize<H: Hooks>(old: *mut c_void, size: usize $(, $origin: $type)*) -> *mut c_void {
-            let heap = Heap::current();
+            let heap = Heap::hooked();
             let before = heap.size();
             // SAFETY: PHP would have made this call.
             let new = heap.unhooked(|| unsafe { sys::_zend_mm_realloc(heap.0, old, size $(, $origin)*) });

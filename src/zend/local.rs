@@ -34,6 +34,16 @@ impl<T> PerRequest<T> {
         Some(result)
     }
 
+    /// Like [`PerRequest::enter`], for the hottest hooks: it only checks the flag.
+    ///
+    /// # Safety
+    /// `work` must not panic, nor reach this value in another way.
+    #[inline(always)]
+    pub unsafe fn enter_leaf<R>(&self, work: impl FnOnce(&mut T) -> R) -> Option<R> {
+        // SAFETY: the flag is clear, so this is the only reference, and the caller promises that it stays so.
+        (!self.in_use.get()).then(|| work(unsafe { &mut *self.value.get() }))
+    }
+
     #[cfg(not(php_zts))]
     #[doc(hidden)]
     #[inline(always)]
@@ -43,8 +53,23 @@ impl<T> PerRequest<T> {
 }
 
 /// `per_request!(fn with_state: State = State::new());` declares a [`PerRequest`] and the function that enters it.
+/// With `fn with_state, in_leaf: ...`, the second function is for work that calls nothing and cannot panic.
 #[macro_export]
 macro_rules! per_request {
+    (fn $name:ident, $leaf:ident: $type:ty = $value:expr) => {
+        $crate::storage!(STATE: $crate::PerRequest<$type> = $crate::PerRequest::new($value));
+
+        #[inline(always)]
+        fn $name<R>(work: impl FnOnce(&mut $type) -> R) -> Option<R> {
+            STATE.try_with(|state| state.enter(work)).ok().flatten()
+        }
+
+        #[inline(always)]
+        fn $leaf<R>(work: impl FnOnce(&mut $type) -> R) -> Option<R> {
+            // SAFETY: the function is private to the module that declares it, which keeps to the rule above.
+            STATE.try_with(|state| unsafe { state.enter_leaf(work) }).ok().flatten()
+        }
+    };
     ($(#[$doc:meta])* $visibility:vis fn $name:ident: $type:ty = $value:expr) => {
         $(#[$doc])*
         #[inline(always)]

@@ -30,17 +30,10 @@ pub fn awaken<H: Hooks>() {
 
 /// Where handlers cannot be added later, a function gets them at once, and they lie dormant.
 extern "C" fn choose<H: Hooks>(frame: *mut sys::zend_execute_data) -> sys::zend_observer_fcall_handlers {
-    const NONE: sys::zend_observer_fcall_handlers = sys::zend_observer_fcall_handlers { begin: None, end: None };
-    // SAFETY: the frame is about to run.
-    let is_eval = unsafe { u32::from((*(*frame).func).type_) } == sys::ZEND_EVAL_CODE;
-    // After a fatal error, early versions free the code of `php -r` and then crash in telling its observers.
-    if !cfg!(php_late_observers) && is_eval && Frame::live(frame).caller() == 0 {
-        return NONE;
-    }
     let function = Frame::live(frame).function().filter(|_| cfg!(php_late_observers) && !H::is_tracing());
     let lasting = function.filter(|function| function.lasting_identity().is_some());
     match lasting.and_then(|function| with_declined(|declined| declined.push(function.address))) {
-        Some(()) => NONE,
+        Some(()) => sys::zend_observer_fcall_handlers { begin: None, end: None },
         None => sys::zend_observer_fcall_handlers { begin: Some(begin::<H>), end: Some(end::<H>) },
     }
 }
