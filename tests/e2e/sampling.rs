@@ -6,7 +6,7 @@ fn assert_accurate(case: impl Fn() -> Php) {
     require!(Native);
     assert_converges(0.08, |seconds| {
         let ran = case().arg(seconds).mode(Mode::Sample).run().clean();
-        ran.profile().misplaced(&ran.json())
+        ran.profile().misplaced(Metric::Wall, &ran.json())
     });
 }
 

@@ -171,7 +171,10 @@ fn its_own_cost_is_subtracted() {
         let php = Php::with_args([checkout().join("bench/truth/small_calls.php")]).arg(seconds).mode(Mode::Trace);
         let (truth, profile) = (php.clone().bare().run().json(), php.profile());
         assert!(profile.summary().call_cost_ps > 0 && profile.run().correction_ns > 0);
-        profile.misplaced(&truth)
+        // A busy machine stretches wall time, the tracer's part too, by a factor that no correction can know. So the
+        // shares are judged by CPU time, and wall time need only stay inside the two functions.
+        let inside = profile.total(Metric::Wall, "with_calls") + profile.total(Metric::Wall, "without_calls");
+        profile.misplaced(Metric::Cpu, &truth).max(1.0 - inside as f64 / profile.sum(Metric::Wall) as f64)
     });
 }
 

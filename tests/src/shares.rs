@@ -28,14 +28,14 @@ pub fn assert_near(what: &str, found: u64, truth: u64, share: f64) {
 }
 
 impl Recorded {
-    /// The share of wall time on the wrong function. `truth` maps names to nanoseconds, and a stack counts for the
+    /// The share of time on the wrong function. `truth` maps names to nanoseconds, and a stack counts for the
     /// innermost function that it names.
-    pub fn misplaced(&self, truth: &serde_json::Value) -> f64 {
+    pub fn misplaced(&self, metric: Metric, truth: &serde_json::Value) -> f64 {
         let truth: BTreeMap<String, f64> = serde_json::from_value(truth.clone()).unwrap();
         let mut seen: BTreeMap<Option<String>, f64> = BTreeMap::new();
-        for (node, wall) in self.values(Metric::Wall) {
+        for (node, time) in self.values(metric) {
             *seen.entry(self.stack(node).into_iter().rfind(|name| truth.contains_key(name))).or_default() +=
-                wall as f64;
+                time as f64;
         }
         println!("truth {truth:?}\nseen {seen:?}");
         let (true_sum, seen_sum) = (truth.values().sum::<f64>(), seen.values().sum::<f64>().max(1.0));
