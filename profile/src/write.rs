@@ -11,6 +11,8 @@ use crate::{Batch, Summary, dir, read};
 
 /// Smaller files are not worth compacting.
 const COMPACT_FROM: u64 = 512 << 10;
+/// At the end, where the process may be waiting to exit, only a smaller file is, and only one of several chunks.
+const COMPACT_LAST_BELOW: u64 = 64 << 10;
 
 /// Holds the file's lock, which tells readers that more is coming, until it is dropped.
 pub struct Writer {
@@ -19,6 +21,7 @@ pub struct Writer {
     mode: u32,
     len: u64,
     compacted_len: u64,
+    chunks: u32,
 }
 
 impl Writer {
@@ -34,8 +37,12 @@ impl Writer {
         encode_chunk(summary, batch, &mut bytes);
         self.file.write_all(&bytes)?;
         self.len += bytes.len() as u64;
-        // Not at the end, where the process may be waiting to exit.
-        if !summary.finished && self.len > COMPACT_FROM.max(2 * self.compacted_len) {
+        self.chunks += 1;
+        let is_due = match summary.finished {
+            true => self.len < COMPACT_LAST_BELOW && self.chunks > 2,
+            false => self.len > COMPACT_FROM.max(2 * self.compacted_len),
+        };
+        if is_due {
             self.file.rewind()?;
             let sum = read::from_reader(&self.file).map_err(io::Error::other)?.sum;
             *self = Self::put_in_place(self.path.clone(), self.mode, summary, &sum.into_batch())?;
@@ -70,7 +77,7 @@ impl Writer {
             Ok(file)
         };
         let file = fill().inspect_err(|_: &io::Error| drop(fs::remove_file(&draft)))?;
-        Ok(Self { path, file, mode, len: bytes.len() as u64, compacted_len: bytes.len() as u64 })
+        Ok(Self { path, file, mode, len: bytes.len() as u64, compacted_len: bytes.len() as u64, chunks: 1 })
     }
 }
 

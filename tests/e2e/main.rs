@@ -16,6 +16,7 @@ mod frames;
 mod installing;
 mod key;
 mod loading;
+mod manual;
 mod module;
 mod opcode;
 mod peers;

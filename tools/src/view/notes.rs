@@ -57,7 +57,7 @@ impl View {
             notes.push(format!("The tracer's own cost ({correction}, at {cost:.1} ns a call) has been subtracted."));
         }
         let ticks = sum(self.summaries().map(|summary| summary.ticks));
-        if (1..FEW_TICKS).contains(&ticks) && self.mode() != Some(Mode::Alloc) {
+        if (1..FEW_TICKS).contains(&ticks) && !matches!(self.mode(), Some(Mode::Alloc | Mode::Trace)) {
             notes
                 .push(format!("The times rest on only {}, so they are rough.", text::plural(ticks as usize, "sample")));
         }
