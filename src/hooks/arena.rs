@@ -13,7 +13,7 @@ const HUGE_PAGE: usize = 2 << 20;
 pub struct Arena<T, const LEN: usize> {
     /// The address of the first item, which lies inside the map.
     start: usize,
-    _map: MmapMut,
+    map: MmapMut,
     _items: PhantomData<T>,
 }
 
@@ -24,7 +24,13 @@ impl<T: Zeroable, const LEN: usize> Arena<T, LEN> {
         let huge = (base + SMALL).next_multiple_of(HUGE_PAGE);
         let _ = map.advise_range(Advice::NoHugePage, 0, huge - base);
         let _ = map.advise_range(Advice::HugePage, huge - base, map.len() - (huge - base));
-        Some(Self { start: huge - SMALL, _map: map, _items: PhantomData })
+        Some(Self { start: huge - SMALL, map, _items: PhantomData })
+    }
+
+    /// Makes the first `len` items zero again.
+    pub fn wipe(&mut self, len: usize) {
+        let start = self.start - self.map.as_ptr() as usize;
+        self.map[start..][..len * size_of::<T>()].fill(0);
     }
 }
 

@@ -2,7 +2,8 @@
 //!
 //! The clock is read when a call begins and ends, and the time in between goes to the node that was running. Where
 //! that would cost more than the calls themselves, a node becomes untimed: its time is measured together with its
-//! caller's, and each tick that finds it running moves the tick's share over.
+//! caller's. Ticks that find it running move their share over; with too few ticks, its share is estimated from the
+//! calls that were timed.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -15,7 +16,7 @@ use rustc_hash::FxHashMap;
 
 use super::Source;
 use super::cursor::{Cursor, Entry, Position};
-use super::tree::{Export, ROOT, Tree};
+use super::tree::{Export, Node, ROOT, Tree};
 use crate::clock::{self, Calibration};
 use crate::record::{Label, MarkerId, Record, SHUTDOWN, STARTUP, Ticks};
 use crate::session::Session;
@@ -24,7 +25,7 @@ use crate::session::Session;
 const CALLS: usize = 0;
 const TIME: usize = 1;
 /// A node becomes untimed after this many calls, if they took less than this many nanoseconds each.
-const UNTIMED_AFTER: (u64, u64) = (32, 1000);
+const UNTIMED_AFTER: (u64, u64) = (6, 500);
 /// After this many nanoseconds without an event, the CPU clock is asked how much of that was waiting.
 const MAY_HAVE_WAITED_NS: u64 = 40_000;
 
@@ -243,21 +244,32 @@ impl Tracer {
         }
         if position.owner() == position.node() {
             self.read_clock();
-            let node = self.cursor.tree.node(position.node());
-            let calls = node.values[CALLS].load(Relaxed);
-            // An outermost frame has no caller to be timed with.
-            if calls >= UNTIMED_AFTER.0
-                && node.values[TIME].load(Relaxed) < calls * self.short_call
-                && node.parent.load(Relaxed) != ROOT
-            {
-                node.is_untimed.store(true, Relaxed);
-            }
+            self.judge(self.cursor.tree.node(position.node()));
         }
         self.cursor.pop();
         if self.cursor.top().is_delegator() {
             self.leave_delegators();
         }
         self.publish();
+    }
+
+    /// After a timed call, decides whether the next will be. The first call does not count, as it finds all cold.
+    #[inline(always)]
+    fn judge(&self, node: &Node) {
+        let (calls, time) = (node.values[CALLS].load(Relaxed), node.values[TIME].load(Relaxed));
+        if calls == 1 {
+            node.call_time.store(time as u32, Relaxed);
+        } else if calls >= UNTIMED_AFTER.0 {
+            let later = time.saturating_sub(node.call_time.load(Relaxed).into());
+            // An outermost frame has no caller to be timed with.
+            if later < (calls - 1) * self.short_call
+                && node.parent.load(Relaxed) != ROOT
+                && !node.is_untimed.swap(true, Relaxed)
+            {
+                node.call_time.store((later / (calls - 1)) as u32, Relaxed);
+                node.timed_calls.store(calls as u32, Relaxed);
+            }
+        }
     }
 
     #[inline(always)]
@@ -381,7 +393,16 @@ impl Tracer {
         let units_per_ns = self.long_gap as f64 / MAY_HAVE_WAITED_NS as f64;
         let locate = |tick: &crate::record::Tick| {
             let (node, owner) = (Position(tick.node).node(), Position(tick.node).owner());
-            if node != owner && owner != ROOT {
+            let ticks = &tree.node(node).ticks;
+            if node != owner {
+                ticks.store(ticks.load(Relaxed).saturating_add(1), Relaxed);
+            }
+            // One tick is mostly chance; several in a row are not.
+            if node != owner
+                && owner != ROOT
+                && (ticks.load(Relaxed) > 1 || tick.later_cpu_ns > 0 || tick.waited_ns() > MAY_HAVE_WAITED_NS)
+            {
+                ticks.fetch_max(2, Relaxed);
                 let (from, to) = (&tree.node(owner).values[TIME], &tree.node(node).values[TIME]);
                 let moved = from.load(Relaxed).min((tick.wall_ns as f64 * units_per_ns) as u64);
                 from.store(from.load(Relaxed) - moved, Relaxed);
@@ -438,15 +459,33 @@ impl Harvest {
         let now = self.ended.unwrap_or_else(clock::both_clocks);
         let ns_per_unit =
             (now.0 - self.started.0).as_nanos() as f64 / now.1.saturating_sub(self.started.1).max(1) as f64;
+        let Calibration { timed_call_ps, untimed_call_ps, .. } = Calibration::known();
+        let clock_ns = (timed_call_ps - untimed_call_ps) / 2000.0;
         let (mut all_calls, mut untimed_calls) = (0, 0);
-        for (id, node) in (ROOT + 1..len).map(|id| (NodeId(id - 1), self.tree.node(id))) {
+        // For each node its time, and its nearest timed ancestor or itself.
+        let mut rows: Vec<(u64, u32)> = Vec::with_capacity(len as usize);
+        for (id, node) in (ROOT..len).map(|id| (id, self.tree.node(id))) {
             let calls = node.values[CALLS].load(Relaxed);
-            let wall_ns = (node.values[TIME].load(Relaxed) as f64 * ns_per_unit) as u64;
-            recorder.set(Metric::Calls, id, calls);
+            let mut row = ((node.values[TIME].load(Relaxed) as f64 * ns_per_unit) as u64, id);
+            if node.is_untimed.load(Relaxed) {
+                let untimed = calls.saturating_sub(node.timed_calls.load(Relaxed).into());
+                row.1 = rows[node.parent.load(Relaxed) as usize].1;
+                if node.ticks.load(Relaxed) < 2 {
+                    let call_ns = f64::from(node.call_time.load(Relaxed)) * ns_per_unit - clock_ns;
+                    let owner_ns = &mut rows[row.1 as usize].0;
+                    let estimate_ns = ((untimed as f64 * call_ns) as u64).min(*owner_ns);
+                    *owner_ns -= estimate_ns;
+                    row.0 += estimate_ns;
+                }
+                untimed_calls += untimed;
+            }
+            all_calls += calls;
+            self.export.id(id).inspect(|&id| recorder.set(Metric::Calls, id, calls));
+            rows.push(row);
+        }
+        for (id, &(wall_ns, _)) in (0..).map(NodeId).zip(&rows[1..]) {
             recorder.set(Metric::Wall, id, wall_ns);
             recorder.set(Metric::Cpu, id, wall_ns);
-            all_calls += calls;
-            untimed_calls += if node.is_untimed.load(Relaxed) { calls.saturating_sub(UNTIMED_AFTER.0) } else { 0 };
         }
         for (id, &waited_ns) in self.waited_ns.iter().filter_map(|(&id, ns)| Some((self.export.id(id)?, ns))) {
             recorder.set(Metric::Cpu, id, recorder.get(Metric::Wall, id).saturating_sub(waited_ns));
@@ -458,7 +497,6 @@ impl Harvest {
             recorder.add(Metric::Wall, id, tick.wall_ns);
             recorder.add(Metric::Cpu, id, tick.later_cpu_ns);
         }
-        let Calibration { timed_call_ps, untimed_call_ps, .. } = Calibration::known();
         let untimed_share = untimed_calls as f64 / all_calls.max(1) as f64;
         summary.call_cost_ps = (timed_call_ps * (1.0 - untimed_share) + untimed_call_ps * untimed_share) as u64;
     }

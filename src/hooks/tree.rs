@@ -1,6 +1,8 @@
 //! The tree of calling contexts in `trace` and `opcode` mode. PHP's thread alone writes it, without a lock, and the
 //! ticker reads it while it grows.
 
+use std::mem::ManuallyDrop;
+use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
@@ -38,10 +40,22 @@ pub struct Node {
     pub is_folded: AtomicBool,
     /// In `trace` mode, whether calls are too many and too short to read the clock for.
     pub is_untimed: AtomicBool,
+    /// The ticks that found it running untimed. Stops counting at 255.
+    pub ticks: AtomicU8,
+    /// The time of its first call while it is timed; then the mean of the others, which were this many in all.
+    pub call_time: AtomicU32,
+    pub timed_calls: AtomicU32,
 }
 
+type Nodes = Arena<Node, CAPACITY>;
+
+/// The last tree's memory, if it was no more than this, as wiping it costs far less than getting it anew. The lock is
+/// only ever tried, so a forked child cannot hang on it.
+static SPARE: Mutex<Option<Nodes>> = Mutex::new(None);
+const MAX_SPARE: usize = 9 << 20;
+
 pub struct Tree {
-    nodes: Arena<Node, CAPACITY>,
+    nodes: ManuallyDrop<Nodes>,
     /// Nodes below this are whole.
     pub len: AtomicU32,
     pub has_folded: AtomicBool,
@@ -49,7 +63,12 @@ pub struct Tree {
 
 impl Tree {
     pub fn new() -> Option<Self> {
-        Some(Self { nodes: Arena::new()?, len: AtomicU32::new(ROOT + 1), has_folded: AtomicBool::new(false) })
+        let spare = SPARE.try_lock().ok().and_then(|mut spare| spare.take());
+        Some(Self {
+            nodes: ManuallyDrop::new(spare.or_else(Arena::new)?),
+            len: AtomicU32::new(ROOT + 1),
+            has_folded: AtomicBool::new(false),
+        })
     }
 
     #[inline(always)]
@@ -74,6 +93,18 @@ impl Tree {
 
     pub fn bytes(&self) -> usize {
         resident(self.len.load(Relaxed) as usize * size_of::<Node>())
+    }
+}
+
+impl Drop for Tree {
+    fn drop(&mut self) {
+        let is_small = self.bytes() <= MAX_SPARE;
+        // SAFETY: the field is not used again.
+        let mut nodes = unsafe { ManuallyDrop::take(&mut self.nodes) };
+        if is_small {
+            nodes.wipe(*self.len.get_mut() as usize);
+            SPARE.try_lock().into_iter().next().and_then(|mut spare| spare.replace(nodes));
+        }
     }
 }
 

@@ -129,6 +129,10 @@ impl<M: Memory> Function<M> {
     /// `None` if this does not look like a function.
     pub fn describe(self) -> Option<Description> {
         let (memory, address) = (self.memory, self.address);
+        // A trampoline's name may have been freed, and its memory may hold any string of the program by now.
+        if !M::IS_LIVE && self.name()? != 0 && self.flags()? & sys::ZEND_ACC_CALL_VIA_TRAMPOLINE != 0 {
+            return None;
+        }
         let name = match self.name()? {
             0 => None,
             name => Some(memory::string(memory, name)?),

@@ -40,7 +40,7 @@ pub struct Installation {
     /// The extensions compiled into the command-line binary, in lower case.
     built_in: Vec<String>,
     /// Debian's PHP, on which no test may be skipped.
-    is_reference: bool,
+    pub is_reference: bool,
 }
 
 pub fn installation() -> &'static Installation {
