@@ -13,12 +13,14 @@ use prof_profile::{FunctionId, Mode};
 use prof_zend::{Frame, Function, Identity, Live, Stack};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHasher};
 
-use super::tree::{CAPACITY, MAX_DEPTH, MAX_NODES, ROOT, Tree};
+use super::tree::{CAPACITY, MAX_DEPTH, MAX_NODES, Node, ROOT, Tree};
 use crate::record::{MarkerId, Markers, Names, SHUTDOWN, TRUNCATED};
 use crate::session::Session;
 
 /// The children of a node that has more are also in a hash table.
 const NARROW: u8 = 6;
+/// A tree of this many nodes stays in the processor's cache.
+const IN_CACHE: u32 = 256;
 const MAX_CACHED: usize = 1 << 17;
 
 /// A node, and in `trace` mode its owner: the nearest node from there outwards whose time is read from the clock.
@@ -85,6 +87,11 @@ fn key_of(function: FunctionId) -> u64 {
     u64::from(function.0) << 1 | 1
 }
 
+#[inline(always)]
+fn guess<'a>(tree: &'a Tree, entry: &Entry) -> &'a AtomicU32 {
+    &tree.node((entry.guess / 2) as u32).guesses[entry.guess as usize % 2]
+}
+
 impl Cursor {
     /// The address of the outermost entry. It is not 0, so that the mirror is rebuilt for each top-level call.
     pub const NO_FRAME: usize = 2;
@@ -107,7 +114,7 @@ impl Cursor {
             caller.guess = node * 2 + 1;
         }
         self.entries.push(Entry { frame, position, guess: node * 2 });
-        self.tree.look_ahead(position.node());
+        self.tree.look_ahead(self.tree.node(position.node()));
     }
 
     #[inline(always)]
@@ -115,15 +122,29 @@ impl Cursor {
         self.entries.truncate(self.entries.len().saturating_sub(1).max(1));
     }
 
-    /// The usual case of a call, which needs no search, no allocation and no name: a lasting function that the top
-    /// has called before. Gives the top's position and the callee's node.
+    /// The usual case of a call, which needs no search, no allocation and no look at the function: the top calls the
+    /// one that it guesses. No other function ever has the address of a lasting one. Pushes the callee if `place`
+    /// gives its position, from the top's and the callee's node.
     #[inline(always)]
-    pub fn usual_call(&self, frame: Frame<Live>) -> Option<(Position, u32)> {
-        let top = self.entries.last().filter(|top| top.frame == frame.caller())?;
-        let key = frame.function()?.lasting_identity()?.bits();
-        let node = self.guess(top).load(Relaxed);
-        (self.tree.node(node).key.load(Relaxed) == key).then_some(())?;
-        (self.entries.len() != self.entries.capacity()).then_some((top.position, node))
+    pub fn usual_call(
+        &mut self,
+        frame: Frame<Live>,
+        place: impl FnOnce(Position, u32, &Node) -> Option<Position>,
+    ) -> Option<(Position, &Node)> {
+        let top = *self.entries.last().filter(|top| top.frame == frame.caller())?;
+        let id = guess(&self.tree, &top).load(Relaxed);
+        let node = Some(self.tree.node(id)).filter(|node| node.key.load(Relaxed) == frame.function_address() as u64)?;
+        let position = place(top.position, id, node)?;
+        if self.entries.len() == self.entries.capacity() {
+            return None;
+        }
+        let depth = self.entries.len();
+        self.entries.push(Entry { frame: frame.address(), position, guess: u64::from(id) * 2 });
+        self.entries.get_mut(depth - 1)?.guess = u64::from(id) * 2 + 1;
+        if id > IN_CACHE {
+            self.tree.look_ahead(node);
+        }
+        Some((position, node))
     }
 
     /// The node for a call from the top; `None` if the function is left out.
@@ -132,9 +153,9 @@ impl Cursor {
         let identity = function.identity()?;
         let key = if identity.is_lasting() { identity.bits() } else { self.name(identity, function)?.0 };
         let top = self.top();
-        let guess = self.guess(&top).load(Relaxed);
-        if self.tree.node(guess).key.load(Relaxed) == key {
-            return Some(guess);
+        let guessed = guess(&self.tree, &top).load(Relaxed);
+        if self.tree.node(guessed).key.load(Relaxed) == key {
+            return Some(guessed);
         }
         let parent = top.position.node();
         let node = match self.find(parent, key) {
@@ -145,7 +166,7 @@ impl Cursor {
         if !self.tree.node(node).is_folded.load(Relaxed)
             && !self.tree.node((top.guess / 2) as u32).is_folded.load(Relaxed)
         {
-            self.guess(&top).store(node, Relaxed);
+            guess(&self.tree, &top).store(node, Relaxed);
         }
         Some(node)
     }
@@ -153,10 +174,13 @@ impl Cursor {
     /// Whether `node` stands for this function.
     #[inline(always)]
     pub fn is_node_of(&mut self, node: u32, function: Function<Live>) -> bool {
-        let key = function.identity().and_then(|identity| {
-            if identity.is_lasting() { Some(identity.bits()) } else { Some(self.name(identity, function)?.0) }
-        });
-        key == Some(self.tree.node(node).key.load(Relaxed))
+        let key = self.tree.node(node).key.load(Relaxed);
+        key == function.address() as u64
+            || function
+                .identity()
+                .filter(|it| !it.is_lasting())
+                .and_then(|it| self.name(it, function))
+                .is_some_and(|it| it.0 == key)
     }
 
     /// The node for a frame that is no function of PHP's.
@@ -239,11 +263,6 @@ impl Cursor {
         for function in Vec::from_iter(self.markers.on(anchor).copied()) {
             self.push_marker(function);
         }
-    }
-
-    #[inline(always)]
-    fn guess(&self, entry: &Entry) -> &AtomicU32 {
-        &self.tree.node((entry.guess / 2) as u32).guesses[entry.guess as usize % 2]
     }
 
     #[inline(always)]

@@ -163,7 +163,9 @@ impl Counter {
     #[inline(always)]
     fn switch(&mut self, frame: Frame<Live>) -> Option<()> {
         let (function, cursor) = (frame.function()?, &mut self.cursor);
-        if frame.caller() == cursor.top().frame {
+        if cursor.usual_call(frame, |_, id, _| Some(Position::of(id))).is_some() {
+            // It is pushed.
+        } else if frame.caller() == cursor.top().frame {
             let node = cursor.callee(function)?;
             cursor.push(frame.address(), Position::of(node));
         } else {

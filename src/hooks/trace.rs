@@ -159,7 +159,7 @@ pub fn enter(id: MarkerId, label: &Label) {
             tracer.read_clock();
             tracer.cursor.follow(Stack::current());
             tracer.cursor.open_marker(id, function);
-            tracer.count(tracer.cursor.top().position.node());
+            count(tracer.cursor.tree.node(tracer.cursor.top().position.node()));
             tracer.publish();
         }
     });
@@ -185,6 +185,11 @@ pub fn leave(id: MarkerId, script: Option<FunctionId>) -> Option<NodeId> {
     })?
 }
 
+#[inline(always)]
+fn count(node: &Node) {
+    node.values[CALLS].store(node.values[CALLS].load(Relaxed) + 1, Relaxed);
+}
+
 impl Tracer {
     fn new(cursor: Cursor, shared: Arc<Shared>, units_per_ns: f64) -> Self {
         let units = |ns: u64| (ns as f64 * units_per_ns) as u64;
@@ -202,11 +207,11 @@ impl Tracer {
 
     #[inline(always)]
     fn begin_untimed(&mut self, frame: Frame<Live>) -> Option<()> {
-        let (caller, node) = self.cursor.usual_call(frame)?;
-        self.cursor.tree.node(node).is_untimed.load(Relaxed).then_some(())?;
-        self.cursor.push(frame.address(), caller.with_node(node));
-        self.count(node);
-        self.shared.running.store(caller.with_node(node).0, Relaxed);
+        let if_untimed =
+            |caller: Position, id, node: &Node| node.is_untimed.load(Relaxed).then(|| caller.with_node(id));
+        let (position, node) = self.cursor.usual_call(frame, if_untimed)?;
+        count(node);
+        self.shared.running.store(position.0, Relaxed);
         Some(())
     }
 
@@ -226,7 +231,7 @@ impl Tracer {
         }
         let node = frame.function().and_then(|function| self.cursor.callee(function));
         let position = node.map_or(self.cursor.top().position, |node| {
-            self.count(node);
+            count(self.cursor.tree.node(node));
             self.cursor.position_of(node)
         });
         if position.owner() == position.node() {
@@ -270,12 +275,6 @@ impl Tracer {
                 node.timed_calls.store(calls as u32, Relaxed);
             }
         }
-    }
-
-    #[inline(always)]
-    fn count(&self, node: u32) {
-        let calls = &self.cursor.tree.node(node).values[CALLS];
-        calls.store(calls.load(Relaxed) + 1, Relaxed);
     }
 
     #[inline(always)]

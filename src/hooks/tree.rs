@@ -85,8 +85,8 @@ impl Tree {
 
     /// Fetches the nodes that will likely be needed after this one, while PHP runs.
     #[inline(always)]
-    pub fn look_ahead(&self, node: u32) {
-        for guess in &self.node(node).guesses {
+    pub fn look_ahead(&self, node: &Node) {
+        for guess in &node.guesses {
             prefetch(self.node(guess.load(Relaxed)));
         }
     }

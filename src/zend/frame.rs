@@ -42,6 +42,12 @@ impl<M: Memory> Frame<M> {
         (address != 0).then_some(Function { memory: self.memory, address })
     }
 
+    /// 0 in a placeholder frame.
+    #[inline(always)]
+    pub fn function_address(self) -> usize {
+        self.function().map_or(0, |function| function.address)
+    }
+
     /// The last opline that was saved. See [`crate::Code::at`].
     #[inline(always)]
     pub fn opline(self) -> usize {

@@ -126,11 +126,22 @@ impl<M: Memory> Function<M> {
         memory::string(self.memory, field!(self.memory, self.address, zend_op_array.filename)? as usize)
     }
 
+    /// A trampoline, or a closure made from one, is named by a string of the program's. Once that is freed, its memory
+    /// may hold any other.
+    fn has_borrowed_name(self) -> Option<bool> {
+        let name = self.name()?;
+        if name == 0 || self.lasting_identity().is_some() {
+            return Some(false);
+        }
+        let type_info: u32 = memory::word(self.memory, name.wrapping_add(offset_of!(sys::zend_refcounted_h, u)))?;
+        let is_trampoline = self.flags()? & sys::ZEND_ACC_CALL_VIA_TRAMPOLINE != 0;
+        Some(is_trampoline || (self.is_builtin()? && type_info & sys::IS_STR_INTERNED == 0))
+    }
+
     /// `None` if this does not look like a function.
     pub fn describe(self) -> Option<Description> {
         let (memory, address) = (self.memory, self.address);
-        // A trampoline's name may have been freed, and its memory may hold any string of the program by now.
-        if !M::IS_LIVE && self.name()? != 0 && self.flags()? & sys::ZEND_ACC_CALL_VIA_TRAMPOLINE != 0 {
+        if !M::IS_LIVE && self.has_borrowed_name()? {
             return None;
         }
         let name = match self.name()? {

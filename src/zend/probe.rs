@@ -95,10 +95,8 @@ impl Probe {
         // A copy whose callers changed while it was made may join frames that never ran together.
         for _ in 0..3 {
             copy = self.copy_once(memory);
-            let is_unchanged = |copy: &FrameCopy| {
-                let frame = Frame { memory, address: copy.address };
-                frame.function().map_or(0, |function| function.address) == copy.function
-            };
+            let is_unchanged =
+                |copy: &FrameCopy| Frame { memory, address: copy.address }.function_address() == copy.function;
             if copy.frames().iter().skip(1).all(is_unchanged) {
                 break;
             }
@@ -114,8 +112,7 @@ impl Probe {
                 break;
             }
             let frame = Frame { memory, address };
-            let function = frame.function().map_or(0, |function| function.address);
-            *slot = FrameCopy { address, function, opline: frame.opline() };
+            *slot = FrameCopy { address, function: frame.function_address(), opline: frame.opline() };
             copy.len += 1;
             address = frame.caller();
         }
