@@ -14,7 +14,7 @@ use prof_zend::{Frame, Function, Identity, Live, Stack};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHasher};
 
 use super::tree::{CAPACITY, MAX_DEPTH, MAX_NODES, Node, ROOT, Tree};
-use crate::record::{MarkerId, Markers, Names, SHUTDOWN, TRUNCATED};
+use crate::record::{Label, MarkerId, Markers, Names, SHUTDOWN, TRUNCATED};
 use crate::session::Session;
 
 /// The children of a node that has more are also in a hash table.
@@ -190,6 +190,11 @@ impl Cursor {
 
     pub fn engine_function(&self, name: &str) -> Option<FunctionId> {
         Some(Names::engine(name, &mut self.session.as_ref()?.state()?.record.recorder.stacks))
+    }
+
+    pub fn marker_function(&self, label: &Label) -> Option<FunctionId> {
+        let record = &mut self.session.as_ref()?.state()?.record;
+        label.functions(&mut record.names, &mut record.recorder.stacks)[0]
     }
 
     /// Pushes a marker on its anchor, which must be the top.

@@ -124,12 +124,9 @@ pub fn abandon() {
 /// Only a span or the collector runs PHP code often enough to need a place in the counts.
 pub fn enter(id: MarkerId, label: &Label) {
     with_counter(|counter| {
-        let session = counter.cursor.session.as_ref().filter(|_| matches!(label, Label::Span(_) | Label::Gc));
-        let function = session.and_then(|session| {
-            let record = &mut session.state()?.record;
-            label.functions(&mut record.names, &mut record.recorder.stacks)[0]
-        });
-        if let Some(function) = function {
+        if matches!(label, Label::Span(_) | Label::Gc)
+            && let Some(function) = counter.cursor.marker_function(label)
+        {
             counter.cursor.follow(Stack::current());
             counter.cursor.open_marker(id, function);
             counter.frame = 0;

@@ -1,0 +1,273 @@
+//! The work of PHP's thread at each call: moving the cursor, counting, and reading the clock.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use prof_profile::NodeId;
+use prof_zend::{Frame, Live, Stack};
+
+use super::{CALLS, TIME};
+use crate::clock;
+use crate::hooks::Source;
+use crate::hooks::cursor::{Cursor, Entry, Position};
+use crate::hooks::tree::{Node, ROOT};
+use crate::record::SHUTDOWN;
+
+/// A node becomes untimed after this many calls, if they took less than this many nanoseconds each.
+const UNTIMED_AFTER: (u64, u64) = (6, 500);
+/// After this many nanoseconds without an event, the CPU clock is asked how much of that was waiting.
+const MAY_HAVE_WAITED_NS: u64 = 40_000;
+
+/// What the ticker sees of the tracer.
+#[derive(Default)]
+pub struct Shared {
+    /// The top's position.
+    pub running: AtomicU64,
+    /// A longer gap between two readings of the clock gets a closer look. A tick sets it to 0, in place of an interrupt.
+    pub attention: AtomicU64,
+}
+
+pub struct Tracer {
+    pub cursor: Cursor,
+    shared: Arc<Shared>,
+    /// The clock when it was last read.
+    pub last: u64,
+    /// The two limits above, in the clock's units.
+    short_call: u64,
+    long_gap: u64,
+    /// Wall time less CPU time, when that was last asked.
+    waited_ns: u64,
+    /// The node that has the time outside any function.
+    outside: u32,
+}
+
+#[inline(always)]
+pub fn count(node: &Node) {
+    node.values[CALLS].store(node.values[CALLS].load(Relaxed) + 1, Relaxed);
+}
+
+impl Tracer {
+    pub fn new(cursor: Cursor, shared: Arc<Shared>, units_per_ns: f64) -> Self {
+        let units = |ns: u64| (ns as f64 * units_per_ns) as u64;
+        let long_gap = Some(units(MAY_HAVE_WAITED_NS)).filter(|&gap| gap > 0).unwrap_or(u64::MAX);
+        Self {
+            cursor,
+            shared,
+            last: clock::now(),
+            short_call: units(UNTIMED_AFTER.1),
+            long_gap,
+            waited_ns: 0,
+            outside: ROOT,
+        }
+    }
+
+    #[inline(always)]
+    pub fn begin_untimed(&mut self, frame: Frame<Live>) -> Option<()> {
+        let if_untimed =
+            |caller: Position, id, node: &Node| node.is_untimed.load(Relaxed).then(|| caller.with_node(id));
+        let (position, node) = self.cursor.usual_call(frame, if_untimed)?;
+        count(node);
+        self.shared.running.store(position.0, Relaxed);
+        Some(())
+    }
+
+    #[inline(always)]
+    pub fn end_untimed(&mut self, frame: usize) -> Option<()> {
+        let &[.., caller, top] = &*self.cursor.entries else { return None };
+        (top.frame == frame && top.position.owner() != top.position.node() && !caller.is_delegator()).then_some(())?;
+        self.cursor.entries.pop();
+        self.shared.running.store(caller.position.0, Relaxed);
+        Some(())
+    }
+
+    #[inline(always)]
+    pub fn begin(&mut self, frame: Frame<Live>) {
+        if frame.caller() != self.cursor.top().frame {
+            self.find_caller(frame);
+        }
+        let node = frame.function().and_then(|function| self.cursor.callee(function));
+        let position = node.map_or(self.cursor.top().position, |node| {
+            count(self.cursor.tree.node(node));
+            self.cursor.position_of(node)
+        });
+        if position.owner() == position.node() {
+            self.read_clock();
+        }
+        self.cursor.push(frame.address(), position);
+        self.shared.running.store(position.0, Relaxed);
+    }
+
+    #[inline(always)]
+    pub fn end(&mut self, frame: usize) {
+        let Entry { frame: expected, position, .. } = self.cursor.top();
+        if expected != frame {
+            return self.end_unexpectedly(frame);
+        }
+        if position.owner() == position.node() {
+            self.read_clock();
+            self.judge(self.cursor.tree.node(position.node()));
+        }
+        self.cursor.pop();
+        if self.cursor.top().is_delegator() {
+            self.leave_delegators();
+        }
+        self.publish();
+    }
+
+    /// After a timed call, decides whether the next will be. The first call does not count, as it finds all cold.
+    #[inline(always)]
+    fn judge(&self, node: &Node) {
+        let (calls, time) = (node.values[CALLS].load(Relaxed), node.values[TIME].load(Relaxed));
+        if calls == 1 {
+            node.call_time.store(time as u32, Relaxed);
+        } else if calls >= UNTIMED_AFTER.0 {
+            let later = time.saturating_sub(node.call_time.load(Relaxed).into());
+            // An outermost frame has no caller to be timed with.
+            if later < (calls - 1) * self.short_call
+                && node.parent.load(Relaxed) != ROOT
+                && !node.is_untimed.swap(true, Relaxed)
+            {
+                node.call_time.store((later / (calls - 1)) as u32, Relaxed);
+                node.timed_calls.store(calls as u32, Relaxed);
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn publish(&self) {
+        self.shared.running.store(self.cursor.top().position.0, Relaxed);
+    }
+
+    /// Gives the time since the last reading to the top's owner.
+    #[inline(always)]
+    pub fn read_clock(&mut self) {
+        let now = clock::now();
+        let gap = now.saturating_sub(std::mem::replace(&mut self.last, now));
+        let owner = Some(self.cursor.top().position.owner()).filter(|&owner| owner != ROOT).unwrap_or(self.outside);
+        let time = &self.cursor.tree.node(owner).values[TIME];
+        time.store(time.load(Relaxed) + gap, Relaxed);
+        if gap > self.shared.attention.load(Relaxed) {
+            self.attend(owner, gap);
+        }
+    }
+
+    #[cold]
+    fn attend(&mut self, owner: u32, gap: u64) {
+        let has_ticked = self.shared.attention.swap(self.long_gap, Relaxed) == 0;
+        if gap > self.long_gap {
+            self.note_wait(owner, gap);
+        }
+        if has_ticked {
+            self.settle_ticks();
+        }
+    }
+
+    fn note_wait(&mut self, owner: u32, gap: u64) -> Option<()> {
+        let session = self.cursor.session.as_ref()?;
+        let cpu_ns = session.cpu_ns();
+        let waited_ns = session.elapsed_ns().saturating_sub(cpu_ns);
+        // On a busy machine the kernel often takes the processor away in that very call. The next node is not to blame.
+        let now = clock::now();
+        let delay = now.saturating_sub(std::mem::replace(&mut self.last, now));
+        self.cursor.tree.node(owner).values[TIME].fetch_add(delay, Relaxed);
+        let gap = gap + delay;
+        let more_ns = waited_ns.saturating_sub(std::mem::replace(&mut self.waited_ns, waited_ns));
+        // Less is the noise of reading two clocks.
+        if more_ns > MAY_HAVE_WAITED_NS / 10 {
+            let gap_ns = (gap as f64 / self.long_gap as f64 * MAY_HAVE_WAITED_NS as f64) as u64;
+            let Source::Calls(harvest) = &mut session.state()?.source else { return None };
+            *harvest.waited_ns.entry(owner).or_default() += more_ns.min(gap_ns);
+        }
+        Some(())
+    }
+
+    #[cold]
+    fn find_caller(&mut self, frame: Frame<Live>) {
+        self.read_clock();
+        let mut callers = frame.stack();
+        callers.next();
+        self.cursor.follow(callers);
+        if frame.caller() == 0 {
+            self.set_outside(SHUTDOWN);
+        }
+    }
+
+    #[cold]
+    fn end_unexpectedly(&mut self, frame: usize) {
+        self.read_clock();
+        let mut stack = Stack::current();
+        if Stack::top() == frame {
+            stack.next();
+        }
+        // Mostly this is `Fiber::resume`, a little below frames that are suspended now.
+        if self.cursor.entries.iter().rev().take(64).any(|entry| entry.frame == frame) {
+            while self.cursor.top().frame != frame {
+                self.cursor.pop();
+            }
+            return self.end(frame);
+        }
+        self.rebuild(stack);
+        self.leave_delegators();
+        self.publish();
+    }
+
+    #[cold]
+    fn leave_delegators(&mut self) {
+        self.read_clock();
+        while self.cursor.top().is_delegator() {
+            self.cursor.pop();
+        }
+    }
+
+    pub fn rebuild(&mut self, stack: Stack<Live>) {
+        self.cursor.rebuild(stack);
+        self.publish();
+    }
+
+    pub fn set_outside(&mut self, name: &str) {
+        if let Some(function) = self.cursor.engine_function(name) {
+            self.outside = self.cursor.named_child(ROOT, function);
+        }
+    }
+
+    pub fn settle(&mut self) {
+        self.read_clock();
+        // A bailout has taken all frames away.
+        if Stack::top() == 0 && self.cursor.top().frame != Cursor::NO_FRAME {
+            self.rebuild(Stack::current());
+        }
+        self.settle_ticks();
+    }
+
+    fn settle_ticks(&mut self) {
+        let Some(session) = &self.cursor.session else { return };
+        let Some(state) = &mut session.state() else { return };
+        let state = &mut **state;
+        let Source::Calls(harvest) = &mut state.source else { return };
+        let (tree, outside) = (&self.cursor.tree, self.outside);
+        let units_per_ns = self.long_gap as f64 / MAY_HAVE_WAITED_NS as f64;
+        let locate = |tick: &crate::record::Tick| {
+            let (node, owner) = (Position(tick.node).node(), Position(tick.node).owner());
+            let ticks = &tree.node(node).ticks;
+            if node != owner {
+                ticks.store(ticks.load(Relaxed).saturating_add(1), Relaxed);
+            }
+            // One tick is mostly chance; several in a row are not.
+            if node != owner
+                && owner != ROOT
+                && (ticks.load(Relaxed) > 1 || tick.later_cpu_ns > 0 || tick.waited_ns() > MAY_HAVE_WAITED_NS)
+            {
+                ticks.fetch_max(2, Relaxed);
+                let (from, to) = (&tree.node(owner).values[TIME], &tree.node(node).values[TIME]);
+                let moved = from.load(Relaxed).min((tick.wall_ns as f64 * units_per_ns) as u64);
+                from.store(from.load(Relaxed) - moved, Relaxed);
+                to.store(to.load(Relaxed) + moved, Relaxed);
+                harvest.move_wait(owner, node, tick.waited_ns());
+            }
+            NodeId(if node == ROOT { outside } else { node } - 1)
+        };
+        for sample in state.ticks.settle(session.elapsed_ns(), || session.cpu_ns(), locate) {
+            state.record.recorder.timeline.push_sample(sample);
+        }
+    }
+}
