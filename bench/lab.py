@@ -55,11 +55,11 @@ class Lab:
 
     @cached_property
     def floors(self) -> Path:
-        """The folder of the two extensions that hook the engine and then do nothing."""
+        """The folder of the extensions that hook the engine and then do nothing."""
         folder = self.folder()
         includes = run(self.php.config, "--includes").stdout.replace("-I", "-isystem ").split()
         flags = ["-O2", "-shared", "-fPIC", "-D_GNU_SOURCE", "-Wall", "-Werror", *includes]
-        for kind in ("observer", "handlers"):
+        for kind in ("observer", "handlers", "allocator"):
             run("cc", *flags, f"-DFLOOR_{kind.upper()}", "-o", folder / f"{kind}.so", BENCH / "floor.c")
         return folder
 

@@ -57,6 +57,7 @@ MODULE = Setup("module", ("extension={build}/prof_module.so", "prof_module.enabl
 
 EMPTY_OBSERVER = Setup("empty observer", ("extension={floors}/observer.so",))
 EMPTY_HANDLERS = Setup("empty handlers", ("extension={floors}/handlers.so",))
+EMPTY_ALLOCATOR = Setup("empty allocator", ("extension={floors}/allocator.so",))
 
 EXCIMER = Setup("Excimer", ("extension=excimer", *prepend("excimer.php")), writes=True, forgiven=True)
 TIDEWAYS = Setup(

@@ -4,17 +4,18 @@ import json
 from collections.abc import Iterator
 
 from bench.lab import LIBRARIES, Lab, bare_time, known_answer, percent, workload
-from bench.php import ALLOC, TIDEWAYS_MEMORY, XDEBUG_PROFILER
+from bench.php import ALLOC, EMPTY_ALLOCATOR, TIDEWAYS_MEMORY, XDEBUG_PROFILER
 from bench.table import Table, at_most
 
 
 def overhead(lab: Lab) -> Table:
-    table = Table("overhead", "bare", "rounds", "prof", "Tideways", "Xdebug", "at most 10%")
+    table = Table("overhead", "bare", "rounds", "empty allocator hooks", "prof", "Tideways", "Xdebug", "at most 10%")
     for name in lab.chosen(*LIBRARIES[:2]):
-        rounds = lab.compare([ALLOC, TIDEWAYS_MEMORY], workload(name), 22)
+        rounds = lab.compare([EMPTY_ALLOCATOR, ALLOC, TIDEWAYS_MEMORY], workload(name), 22)
         ours, tideways = rounds.overhead(ALLOC.name), rounds.overhead(TIDEWAYS_MEMORY.name)
         xdebug = f"{100 * (lab.once(XDEBUG_PROFILER, workload(name, 0.25)) - 1):+.0f}%"
-        table.add(name, bare_time(rounds), len(rounds), percent(ours), percent(tideways), xdebug, at_most(ours, 10))
+        shares = map(percent, (rounds.overhead(EMPTY_ALLOCATOR.name), ours, tideways))
+        table.add(name, bare_time(rounds), len(rounds), *shares, xdebug, at_most(ours, 10))
     return table
 
 
