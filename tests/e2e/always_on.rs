@@ -116,7 +116,10 @@ fn many_workers_keep_to_max_disk_through_reloads_and_kills() {
             }
         }
         match server.get("/size.php") {
-            Response { status: 200, body, .. } => sizes.lock().unwrap().push(body.parse::<u64>().unwrap()),
+            // A worker may be killed between its headers and its body.
+            Response { status: 200, body, .. } if !body.is_empty() => {
+                sizes.lock().unwrap().push(body.parse::<u64>().unwrap())
+            }
             _ => drop(failed.fetch_add(1, Ordering::Relaxed)),
         }
     });

@@ -1,17 +1,17 @@
 //! A damaged file never passes for a sound one.
 
+use prof_profile::State;
 use prof_profile::read::{self, Error};
-use prof_profile::{State, Summary};
 use proptest::prelude::*;
 
-use crate::model::{Content, Step, file_of, record, steps, write};
+use crate::model::{Content, Step, record, steps, write_unfinished};
 
 proptest! {
     #![proptest_config(crate::cases(20))]
 
     #[test]
     fn every_truncation_gives_the_whole_chunks_before_it_and_says_so(steps in steps(20)) {
-        let (file, chunk_ends) = write(Summary::default(), &record(&steps));
+        let (file, chunk_ends) = write_unfinished(&record(&steps));
         let batch_ends: Vec<_> = (0..steps.len()).filter(|&at| matches!(steps[at], Step::EndBatch)).collect();
         prop_assert!(matches!(read::from_bytes(&[]), Err(Error::Empty)));
         for len in 1..file.len() {
@@ -28,7 +28,7 @@ proptest! {
 
     #[test]
     fn every_flipped_bit_is_reported_with_its_cause(steps in steps(20)) {
-        let mut file = file_of(&steps);
+        let mut file = write_unfinished(&record(&steps)).0;
         for (at, bit) in (0..file.len()).flat_map(|at| (0..8).map(move |bit| (at, 1 << bit))) {
             file[at] ^= bit;
             let named = match read::from_bytes(&file) {

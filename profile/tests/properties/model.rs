@@ -186,8 +186,18 @@ pub fn record(steps: &[Step]) -> Vec<Batch> {
 
 /// A finished file, and its length after each batch.
 pub fn write(summary: Summary, batches: &[Batch]) -> (Vec<u8>, Vec<usize>) {
+    write_chunks(summary, batches, true)
+}
+
+/// The same for a file that is not finished, which keeps a chunk for each batch.
+pub fn write_unfinished(batches: &[Batch]) -> (Vec<u8>, Vec<usize>) {
+    write_chunks(Summary::default(), batches, false)
+}
+
+fn write_chunks(summary: Summary, batches: &[Batch], finishes: bool) -> (Vec<u8>, Vec<usize>) {
     let dir = tempfile::tempdir().unwrap();
-    let summary = |at: usize| Summary { id: "test".into(), finished: at + 1 == batches.len(), ..summary.clone() };
+    let summary =
+        |at: usize| Summary { id: "test".into(), finished: finishes && at + 1 == batches.len(), ..summary.clone() };
     let mut writer = Writer::create(dir.path(), &summary(0), &batches[0]).unwrap();
     let mut lengths = vec![writer.size() as usize];
     for (at, batch) in batches.iter().enumerate().skip(1) {

@@ -3,7 +3,7 @@
 use prof_profile::{Label, Profile, State, Summary, read};
 use proptest::prelude::*;
 
-use crate::model::{Content, Step, file_of, record, steps, write};
+use crate::model::{Content, Step, file_of, record, steps, write, write_unfinished};
 
 proptest! {
     #![proptest_config(crate::cases(200))]
@@ -12,6 +12,7 @@ proptest! {
     fn any_split_into_batches_reads_back_as_recorded(steps in steps(60)) {
         let expected = Content::expected(&steps);
         prop_assert_eq!(&Content::of_file(&file_of(&steps)), &expected);
+        prop_assert_eq!(&Content::of_file(&write_unfinished(&record(&steps)).0), &expected);
         let unsplit: Vec<_> = steps.into_iter().filter(|step| !matches!(step, Step::EndBatch)).collect();
         prop_assert_eq!(&Content::of_file(&file_of(&unsplit)), &expected);
     }
