@@ -19,6 +19,7 @@ const FAST_START: (Duration, Duration) = (Duration::from_micros(100), Duration::
 const PERIOD_PER_FRAME: Duration = Duration::from_nanos(200);
 /// After this many nanoseconds without an answer, the ticker reads the stack itself.
 const PATIENCE_NS: u64 = 100_000_000;
+const SPINS: u32 = 400;
 const FIRST_BATCH: Duration = Duration::from_millis(1);
 const BATCH_EVERY: Duration = Duration::from_millis(500);
 /// After a batch of this many bytes, the wait is twice as long.
@@ -133,7 +134,9 @@ impl Session {
 
     /// `None` once the session has finished, or a panic has spoilt it.
     pub fn state(&self) -> Option<MutexGuard<'_, State>> {
-        self.state.lock().ok().filter(|_| !self.is_finished())
+        // An interrupt is often answered before the ticker has let go. Sleeping would cost more than those microseconds.
+        let spun = (0..SPINS).find_map(|_| self.state.try_lock().inspect_err(|_| std::hint::spin_loop()).ok());
+        spun.or_else(|| self.state.lock().ok()).filter(|_| !self.is_finished())
     }
 
     pub fn is_finished(&self) -> bool {

@@ -14,7 +14,7 @@ use super::Source;
 use crate::session::{Session, State};
 
 /// With `auto`, the mean interval in bytes for this many samples, and the one from then on.
-const AUTO: (f64, u64, f64) = (1024.0, 4096, 8192.0);
+const AUTO: (f64, u64, f64) = (2048.0, 1024, 8192.0);
 /// With `auto`, a line that has been hit `n` times this often records only one hit in `n + 1`. So a line that churns
 /// gigabytes costs little, and its neighbours lose no precision.
 const THIN_AFTER: u32 = 8192;
