@@ -102,7 +102,8 @@ class Suite:
         statuses = {}
         for status, path in (line.split("\t") for line in lines):
             output = (self.tree / path).with_suffix(".out")
-            crashed = status != "PASSED" and output.exists() and re.search(rb"Termsig=\d", output.read_bytes())
+            # PHP sends itself SIGKILL at its hard memory limit, and run-tests.php does not always notice.
+            crashed = status != "PASSED" and output.exists() and re.search(rb"Termsig=(?!9\b)\d", output.read_bytes())
             statuses[str((self.tree / path).relative_to(self.tree))] = "CRASHED" if crashed else status
         return statuses
 
