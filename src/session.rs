@@ -30,8 +30,8 @@ const LARGE_BATCH: usize = 256 << 10;
 pub struct Target {
     pub probe: Probe,
     cpu_clock: libc::clockid_t,
-    /// When the request began, in nanoseconds since 1970.
-    began_ns: u64,
+    /// When the request began, in nanoseconds since 1970. A newer source file may not be the one that ran.
+    pub began_ns: u64,
 }
 
 impl Target {
@@ -62,10 +62,8 @@ pub struct Session {
     pub id: String,
     pub run: String,
     pub settings: Settings,
-    /// Valid only while the session is not finished, which holding its [`State`] shows.
+    /// Its probe is valid only while the session is not finished, which holding its [`State`] shows.
     pub target: Target,
-    /// A source file that is newer than this may not be the one that ran.
-    pub code_loaded_ns: u64,
     started: Instant,
     cpu_at_start_ns: u64,
     until: Option<Instant>,
@@ -118,7 +116,6 @@ impl Session {
             run,
             settings,
             target,
-            code_loaded_ns: target.began_ns,
             cpu_at_start_ns: target.cpu_ns(),
             started: Instant::now(),
             until,

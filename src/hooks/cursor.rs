@@ -14,14 +14,13 @@ use prof_zend::{Frame, Function, Identity, Live, Stack};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHasher};
 
 use super::tree::{CAPACITY, MAX_DEPTH, MAX_NODES, Node, ROOT, Tree};
-use crate::record::{Label, MarkerId, Markers, Names, SHUTDOWN, TRUNCATED};
+use crate::record::{Label, MarkerId, Markers, Names, SHUTDOWN, TRUNCATED, remember};
 use crate::session::Session;
 
 /// The children of a node that has more are also in a hash table.
 const NARROW: u8 = 6;
 /// A tree of this many nodes stays in the processor's cache.
 const IN_CACHE: u32 = 256;
-const MAX_CACHED: usize = 1 << 17;
 
 /// A node, and in `trace` mode its owner: the nearest node from there outwards whose time is read from the clock.
 #[derive(Clone, Copy)]
@@ -351,10 +350,7 @@ impl Cursor {
             });
             (key, id)
         });
-        if self.functions.len() >= MAX_CACHED {
-            self.functions.clear();
-        }
-        self.functions.insert(identity, named);
+        remember(&mut self.functions, identity, named);
         named
     }
 }

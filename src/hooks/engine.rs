@@ -13,7 +13,6 @@ use crate::session::{Session, State};
 
 static IS_WORK_HOOKED: AtomicBool = AtomicBool::new(false);
 
-#[derive(Default)]
 struct Tally {
     markers: u64,
     /// What the compiler has made since it was last left.

@@ -11,6 +11,7 @@ pub use stacks::{Builder, Place};
 pub use ticks::{Tick, Ticks};
 
 use prof_profile::{Recorder, Summary};
+use rustc_hash::FxHashMap;
 
 /// A profile in the making.
 #[derive(Default)]
@@ -20,4 +21,13 @@ pub struct Record {
     pub names: Names,
     pub markers: Markers,
     pub builder: Builder,
+}
+
+/// Adds to a cache, which is emptied when it is large: code that is compiled again and again has ever new identities.
+pub fn remember<K: Eq + std::hash::Hash, V>(cache: &mut FxHashMap<K, V>, key: K, value: V) {
+    const MAX_CACHED: usize = 1 << 17;
+    if cache.len() >= MAX_CACHED {
+        cache.clear();
+    }
+    cache.insert(key, value);
 }

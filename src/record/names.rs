@@ -4,14 +4,13 @@ use prof_profile::{FileId, Function, FunctionId, Kind, SourceFile, Stacks};
 use prof_zend::{Description, Identity, Memory};
 use rustc_hash::FxHashMap;
 
+use super::remember;
 use crate::redact;
 
 pub const STARTUP: &str = "[startup]";
 pub const SHUTDOWN: &str = "[shutdown]";
 pub const TRUNCATED: &str = "[truncated]";
 
-/// Code that is compiled again and again has ever new identities, so the cache is emptied at this size.
-const MAX_CACHED: usize = 1 << 17;
 /// Further closures or anonymous classes on one line share a name.
 const MAX_ON_A_LINE: usize = 8;
 /// Further spans, statements and hosts are `[truncated]`.
@@ -39,10 +38,7 @@ impl Names {
         let id = self.intern(function.describe()?, || function.fingerprint(), stacks);
         // What only looks like a function must not be mistaken for a later one at its address.
         if M::IS_LIVE || !identity.is_lasting() {
-            if self.known.len() >= MAX_CACHED {
-                self.known.clear();
-            }
-            self.known.insert(identity, id);
+            remember(&mut self.known, identity, id);
         }
         Some(id)
     }

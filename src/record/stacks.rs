@@ -4,13 +4,12 @@ use prof_profile::{Frame, FrameId, Mode, Node, NodeId, Op, Stacks};
 use prof_zend::{Function, Identity, MAX_DELEGATORS, Memory, Stack, Tolerant, opcodes};
 use rustc_hash::FxHashMap;
 
-use super::{Names, Record, SHUTDOWN, STARTUP, TRUNCATED};
+use super::{Names, Record, SHUTDOWN, STARTUP, TRUNCATED, remember};
 
 /// A deeper stack keeps half this many frames at each end.
 const MAX_DEPTH: usize = 1024;
 /// Past this, a new stack keeps only its outermost and innermost frames.
 const MAX_NODES: usize = 500_000;
-const MAX_CACHED: usize = 1 << 17;
 
 /// Where one of the engine's frames is.
 #[derive(Clone, Copy)]
@@ -31,7 +30,7 @@ pub struct Builder {
     places: FxHashMap<Key, Option<Place>>,
     /// The last one found at each depth.
     recent: Vec<Option<(Key, Option<Place>)>>,
-    /// The same for frames that had gone when they were named, by their function's address.
+    /// The places of frames that had gone when they were named, by the addresses of their function and opline.
     guesses: FxHashMap<(usize, usize), Option<Place>>,
     frames: Vec<FrameId>,
     /// The innermost PHP frame so far: its position in `frames`, and its place.
@@ -220,11 +219,4 @@ impl Record {
 fn engine_frame(name: &str, stacks: &mut Stacks) -> FrameId {
     let function = Names::engine(name, stacks);
     stacks.frame(Frame { function, line: 0, op: None })
-}
-
-fn remember<K: Eq + std::hash::Hash, V>(cache: &mut FxHashMap<K, V>, key: K, value: V) {
-    if cache.len() >= MAX_CACHED {
-        cache.clear();
-    }
-    cache.insert(key, value);
 }

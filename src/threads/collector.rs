@@ -94,7 +94,7 @@ impl Collector {
 type Open = (Weak<Session>, Option<File>);
 
 struct File {
-    registration: Option<ClosedInChildren>,
+    registration: ClosedInChildren,
     writer: Writer,
 }
 
@@ -119,7 +119,7 @@ fn run(messages: &Receiver<Message>, backlog: &AtomicUsize) {
 fn store(open: &mut Vec<Open>, session: &Arc<Session>, summary: Summary, mut batch: Batch) {
     for file in batch.files.iter_mut().filter(|file| file.path.starts_with(b"/")) {
         let stamp = std::fs::metadata(OsStr::from_bytes(&file.path)).ok().and_then(|metadata| Stamp::of(&metadata));
-        file.stamp = stamp.filter(|stamp| stamp.modified_ns <= session.code_loaded_ns);
+        file.stamp = stamp.filter(|stamp| stamp.modified_ns <= session.target.began_ns);
     }
     let known = open.iter().position(|(owner, _)| owner.as_ptr() == Arc::as_ptr(session));
     let file = match known.map(|at| open.swap_remove(at).1) {
@@ -160,7 +160,7 @@ fn write(
             (Writer::create(dir, summary, batch)?, 0)
         }
     };
-    let file = File { registration: Some(ClosedInChildren::new(&writer)), writer };
+    let file = File { registration: ClosedInChildren::new(&writer), writer };
     quota::charge(dir, limit, size_before, file.writer.size());
     Ok(Some(file))
 }

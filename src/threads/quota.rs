@@ -66,12 +66,7 @@ fn update(dir: &Path, limit: Option<u64>, growth: u64) -> io::Result<Ledger> {
     if is_due || ledger.limit != limit.unwrap_or(PAUSE_AT) {
         let (used, limit) = (count(dir, limit).unwrap_or(0), limit.unwrap_or(PAUSE_AT));
         let credit = limit.saturating_sub(used).min(limit / 20);
-        ledger = Ledger {
-            credit,
-            limit,
-            counted: now,
-            is_full: u64::from(used >= PAUSE_AT && limit == PAUSE_AT && credit == 0),
-        };
+        ledger = Ledger { credit, limit, counted: now, is_full: u64::from(used >= PAUSE_AT && limit == PAUSE_AT) };
     } else {
         ledger.credit = ledger.credit.saturating_sub(growth);
     }

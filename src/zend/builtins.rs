@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 
 use crate::bailout::finally;
 use crate::globals::global;
-use crate::value::Return;
+use crate::value::{Return, find};
 use crate::{Call, Slot, Value, heap, sys};
 
 pub trait Hooks {
@@ -42,23 +42,19 @@ pub fn wrap<H: Hooks>(names: impl Iterator<Item = &'static str>) {
                 Some((class, method)) => (method_tables(classes, class), method),
                 None => (vec![functions], name),
             };
-            let original = tables.first().and_then(|&table| find::<sys::zend_internal_function>(table, name));
+            let original =
+                tables.first().and_then(|&table| find::<sys::zend_internal_function>(table, name.as_bytes()));
             let Some(original) = original.and_then(|function| (*function).handler) else { continue };
             ORIGINALS[which].set(Some(original));
-            for function in tables.into_iter().filter_map(|table| find::<sys::zend_internal_function>(table, name)) {
+            for function in
+                tables.into_iter().filter_map(|table| find::<sys::zend_internal_function>(table, name.as_bytes()))
+            {
                 if (*function).handler.is_some_and(|handler| std::ptr::fn_addr_eq(handler, original)) {
                     (*function).handler = Some(wrappers[which]);
                 }
             }
         }
     }
-}
-
-/// # Safety
-/// `table` must hold pointers to `T`.
-unsafe fn find<T>(table: *mut sys::HashTable, name: &str) -> Option<*mut T> {
-    // SAFETY: the caller's promise.
-    unsafe { sys::zend_hash_str_find(table, name.as_ptr().cast(), name.len()).as_ref().map(|it| it.value.ptr.cast()) }
 }
 
 /// The methods of a class, then those of its children, which have copies of them.
@@ -68,7 +64,7 @@ unsafe fn find<T>(table: *mut sys::HashTable, name: &str) -> Option<*mut T> {
 unsafe fn method_tables(classes: *mut sys::HashTable, name: &str) -> Vec<*mut sys::HashTable> {
     // SAFETY: the caller's promise. Children are registered after their parent, so the search starts there.
     unsafe {
-        let Some(class) = find::<sys::zend_class_entry>(classes, name) else { return Vec::new() };
+        let Some(class) = find::<sys::zend_class_entry>(classes, name.as_bytes()) else { return Vec::new() };
         let buckets = classes.byte_add(16).cast::<*const sys::Bucket>().read();
         let buckets = std::slice::from_raw_parts(buckets, (*classes).nNumUsed as usize);
         let all = buckets.iter().filter(|it| u32::from(it.val.u1.v.type_) == sys::IS_PTR).map(|it| it.val.value.ce);

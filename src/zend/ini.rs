@@ -29,7 +29,7 @@ pub(crate) fn register(entries: &[(&'static CStr, &'static CStr)], module: c_int
 fn find(name: &CStr) -> Option<*mut sys::zend_ini_entry> {
     let table = global!(executor.ini_directives);
     // SAFETY: the table exists from before any module starts, and holds pointers to entries.
-    unsafe { sys::zend_hash_str_find(table, name.as_ptr(), name.count_bytes()).as_ref().map(|it| it.value.ptr.cast()) }
+    unsafe { value::find(table, name.to_bytes()) }
 }
 
 pub fn get(name: &CStr) -> Option<Entry> {

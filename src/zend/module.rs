@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::LazyLock;
 
 use crate::signature::{self, Signature};
-use crate::{ini, sys};
+use crate::{ini, sys, value};
 
 pub trait Module {
     const NAME: &'static CStr;
@@ -67,7 +67,7 @@ pub fn entry<M: Module>() -> *mut Entry {
 /// Whether a module with this lower-case name is registered.
 pub fn is_loaded(name: &CStr) -> bool {
     // SAFETY: the registry exists from before any extension loads.
-    unsafe { !sys::zend_hash_str_find(&raw const sys::module_registry, name.as_ptr(), name.count_bytes()).is_null() }
+    unsafe { value::find::<Entry>(&raw const sys::module_registry, name.to_bytes()) }.is_some()
 }
 
 /// Runs a lifecycle callback, and keeps its panic from the engine. With `PROF_SHOW_CALLBACKS` set, it prints the

@@ -42,6 +42,13 @@ pub(crate) unsafe fn bytes<'a>(string: *const sys::zend_string) -> &'a [u8] {
     unsafe { std::slice::from_raw_parts(string.byte_add(offset_of!(sys::zend_string, val)).cast(), (*string).len) }
 }
 
+/// # Safety
+/// `table` must be alive, and hold pointers to `T`.
+pub(crate) unsafe fn find<T>(table: *const sys::HashTable, name: &[u8]) -> Option<*mut T> {
+    // SAFETY: the caller's promise.
+    unsafe { sys::zend_hash_str_find(table, name.as_ptr().cast(), name.len()).as_ref().map(|it| it.value.ptr.cast()) }
+}
+
 impl Value<'_> {
     /// # Safety
     /// `zval` must be null, or initialised and unchanged while the value is used.
@@ -80,8 +87,7 @@ impl<'a> Object<'a> {
         // SAFETY: an object's class outlives it. Its table maps names to infos, whose offsets lie inside the object
         // unless the property is static.
         unsafe {
-            let found = sys::zend_hash_str_find(&(*self.0.ce).properties_info, name.as_ptr(), name.count_bytes());
-            let info = found.as_ref().map(|found| &*found.value.ptr.cast::<sys::zend_property_info>());
+            let info = find::<sys::zend_property_info>(&(*self.0.ce).properties_info, name.to_bytes()).map(|it| &*it);
             match info.filter(|info| info.flags & sys::ZEND_ACC_STATIC == 0 && info.offset != u32::MAX) {
                 Some(info) => Value::of((&raw const *self.0).byte_add(info.offset as usize).cast()),
                 None => Value::Null,

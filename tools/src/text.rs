@@ -147,7 +147,7 @@ pub fn metric(metric: Metric) -> &'static str {
     }
 }
 
-fn time(since_1970_ns: u64) -> SystemTime {
+pub fn time(since_1970_ns: u64) -> SystemTime {
     UNIX_EPOCH + Duration::from_nanos(since_1970_ns)
 }
 

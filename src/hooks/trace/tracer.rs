@@ -141,14 +141,21 @@ impl Tracer {
     /// Gives the time since the last reading to the top's owner.
     #[inline(always)]
     pub fn read_clock(&mut self) {
-        let now = clock::now();
-        let gap = now.saturating_sub(std::mem::replace(&mut self.last, now));
         let owner = Some(self.cursor.top().position.owner()).filter(|&owner| owner != ROOT).unwrap_or(self.outside);
-        let time = &self.cursor.tree.node(owner).values[TIME];
-        time.store(time.load(Relaxed) + gap, Relaxed);
+        let gap = self.charge(owner);
         if gap > self.shared.attention.load(Relaxed) {
             self.attend(owner, gap);
         }
+    }
+
+    /// Gives a node the time since the last reading, and says how much that was.
+    #[inline(always)]
+    fn charge(&mut self, node: u32) -> u64 {
+        let now = clock::now();
+        let gap = now.saturating_sub(std::mem::replace(&mut self.last, now));
+        let time = &self.cursor.tree.node(node).values[TIME];
+        time.store(time.load(Relaxed) + gap, Relaxed);
+        gap
     }
 
     #[cold]
@@ -167,15 +174,12 @@ impl Tracer {
         let cpu_ns = session.cpu_ns();
         let waited_ns = session.elapsed_ns().saturating_sub(cpu_ns);
         // On a busy machine the kernel often takes the processor away in that very call. The next node is not to blame.
-        let now = clock::now();
-        let delay = now.saturating_sub(std::mem::replace(&mut self.last, now));
-        self.cursor.tree.node(owner).values[TIME].fetch_add(delay, Relaxed);
-        let gap = gap + delay;
+        let gap = gap + self.charge(owner);
         let more_ns = waited_ns.saturating_sub(std::mem::replace(&mut self.waited_ns, waited_ns));
         // Less is the noise of reading two clocks.
         if more_ns > MAY_HAVE_WAITED_NS / 10 {
             let gap_ns = (gap as f64 / self.long_gap as f64 * MAY_HAVE_WAITED_NS as f64) as u64;
-            let Source::Calls(harvest) = &mut session.state()?.source else { return None };
+            let Source::Calls(harvest) = &mut self.cursor.session.as_ref()?.state()?.source else { return None };
             *harvest.waited_ns.entry(owner).or_default() += more_ns.min(gap_ns);
         }
         Some(())
@@ -206,7 +210,7 @@ impl Tracer {
             }
             return self.end(frame);
         }
-        self.rebuild(stack);
+        self.cursor.rebuild(stack);
         self.leave_delegators();
         self.publish();
     }

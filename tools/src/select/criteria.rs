@@ -2,11 +2,12 @@
 
 use std::fmt;
 use std::num::NonZeroUsize;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use prof_profile::{Mode, Summary};
 
 use crate::pattern::Wildcard;
+use crate::text;
 
 #[derive(clap::Args, Clone, Default)]
 pub struct Criteria {
@@ -34,7 +35,7 @@ impl Criteria {
 
     /// Judges by all but `slowest`, which needs the other profiles.
     pub fn accepts(&self, summary: &Summary) -> bool {
-        let started = UNIX_EPOCH + Duration::from_nanos(summary.started_ns);
+        let started = text::time(summary.started_ns);
         self.since.is_none_or(|since| started >= since)
             && self.in_mode.is_none_or(|mode| mode == summary.mode())
             && self.url.as_ref().is_none_or(|url| has_url(summary, url))
