@@ -30,9 +30,13 @@ fn xdebug(mode: Mode) {
 
 fn excimer(mode: Mode) {
     require!(Extension("excimer"));
+    // Excimer 1.0 gets a new thread for each tick, and one that runs after its module has shut down crashes PHP, with
+    // or without us. So the script waits until only its own thread and the C library's timer helper are left.
     let code = "$peer = new ExcimerProfiler; $peer->setPeriod(0.001); $peer->start();
         job();
         while (!count($peer->getLog())) { spin(1); }
+        $peer->stop();
+        while (count(preg_grep('/^prof-/', @threads(), PREG_GREP_INVERT)) > 2) { usleep(1000); }
         report(true);";
     beside("excimer", code, mode, |php| php);
 }
