@@ -66,6 +66,17 @@ test("the list filters, orders and merges", async (t) => {
   assert.match(await page.locator(".tiles").textContent(), /^Mean time per run255 ms/);
 });
 
+test("another user gets no profiles without --any-user", { skip: process.getuid() !== 0 }, async () => {
+  const dir = freshDir();
+  record(shop(), dir);
+  const asNobody = (site) => {
+    const args = ["-n", "-r", "echo get_headers($argv[1])[0];", `${site}profiles.json`];
+    return spawnSync("php", args, { uid: 65534, cwd: "/", env: { PATH: "/usr/bin" }, encoding: "utf8" }).stdout;
+  };
+  assert.match(asNobody(await serve(dir)), / 403 /);
+  assert.match(asNobody(await serve(dir, "--any-user")), / 200 /);
+});
+
 test("the server is on loopback, checks the host, and serves no file by name", async () => {
   const [dir, elsewhere] = [freshDir(), record(shop())];
   const id = basename(record(shop(), dir), ".prof");

@@ -1,6 +1,7 @@
 mod catalog;
 mod hosts;
 mod site;
+mod visitors;
 
 use std::io::ErrorKind;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener};
@@ -36,12 +37,15 @@ pub struct Args {
     /// The port to listen on; 0 for any [default: 7763, or any if that is taken]
     #[arg(short, long)]
     port: Option<u16>,
-    /// The address to listen on. There is no password: whoever can connect can read the profiles
+    /// The address to listen on. Off loopback, whoever can connect can read the profiles
     #[arg(long, value_name = "ADDRESS", default_value_t = Ipv4Addr::LOCALHOST.into())]
     bind: IpAddr,
     /// Also answer requests for this host name, such as a proxy's. May be repeated
     #[arg(long, value_name = "NAME")]
     allow_host: Vec<String>,
+    /// Answer every user of this machine, such as a proxy's, and not only you and root
+    #[arg(long)]
+    any_user: bool,
     #[command(flatten)]
     options: ReportOptions,
     #[command(flatten)]
@@ -61,7 +65,9 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     let catalog = Catalog::open(args.scope)?;
     let listener = listen(args.bind, args.port)?;
     let address = listener.local_addr()?;
-    if !args.bind.is_loopback() {
+    // Only Linux tells whose a connection is.
+    let is_private = args.bind.is_loopback() && !args.any_user && cfg!(target_os = "linux");
+    if !is_private {
         warning!("anyone who can reach {address} can read the profiles");
     }
     let hosts = Hosts { any_address: !args.bind.is_loopback(), names: args.allow_host };
@@ -71,7 +77,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
 
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(MAX_PAGES_AT_ONCE).build()?;
-    runtime.block_on(answer_forever(listener, Arc::new(site)))
+    runtime.block_on(answer_forever(listener, Arc::new(site), is_private))
 }
 
 fn listen(ip: IpAddr, port: Option<u16>) -> Result<TcpListener> {
@@ -83,19 +89,20 @@ fn listen(ip: IpAddr, port: Option<u16>) -> Result<TcpListener> {
     listener.with_context(|| format!("cannot listen on {address} (pass another --port or --bind)"))
 }
 
-async fn answer_forever(listener: TcpListener, site: Arc<Site>) -> Result<ExitCode> {
+async fn answer_forever(listener: TcpListener, site: Arc<Site>, is_private: bool) -> Result<ExitCode> {
+    let server = listener.local_addr()?;
     listener.set_nonblocking(true)?;
     let listener = tokio::net::TcpListener::from_std(listener)?;
     loop {
-        let Ok((stream, _)) = listener.accept().await else {
+        let Ok((stream, client)) = listener.accept().await else {
             // Out of descriptors, most likely, until some connections have closed.
             tokio::time::sleep(Duration::from_millis(100)).await;
             continue;
         };
-        let site = Arc::clone(&site);
+        let (site, is_welcome) = (Arc::clone(&site), !is_private || visitors::is_ours(client, server));
         let service = service_fn(move |request: hyper::Request<_>| {
             let (site, (head, _)) = (Arc::clone(&site), request.into_parts());
-            tokio::task::spawn_blocking(move || site.answer(&head))
+            tokio::task::spawn_blocking(move || site.answer(&head, is_welcome))
         });
         tokio::spawn(http1::Builder::new().timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), service));
     }

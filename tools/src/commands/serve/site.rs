@@ -30,7 +30,11 @@ pub struct Site {
 }
 
 impl Site {
-    pub fn answer(&self, request: &Parts) -> Response<String> {
+    pub fn answer(&self, request: &Parts, is_welcome: bool) -> Response<String> {
+        if !is_welcome {
+            let advice = "prof serve answers only the user who started it, and root. Pass --any-user to answer all.";
+            return refusal(StatusCode::FORBIDDEN, advice);
+        }
         let host = request.headers.get(header::HOST).and_then(|host| host.to_str().ok());
         if !host.is_some_and(|host| self.hosts.allow(host)) {
             let advice = "prof serve does not answer to this host name. Use 127.0.0.1, or pass --allow-host NAME.";
