@@ -16,6 +16,7 @@ pub mod read;
 mod recorder;
 mod stacks;
 mod summary;
+pub mod switch;
 mod table;
 mod timeline;
 mod write;

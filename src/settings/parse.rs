@@ -14,11 +14,7 @@ fn lower(text: &[u8]) -> String {
 }
 
 pub fn switch(text: &[u8]) -> Result<bool> {
-    match &*lower(text) {
-        "on" | "true" | "yes" => Ok(true),
-        "off" | "false" | "no" | "none" => Ok(false),
-        other => other.parse().map(|number: u64| number != 0).or(Err("1, on, true or yes, or 0, off, false or no")),
-    }
+    prof_profile::switch::parse(&lower(text)).ok_or("1, on, true or yes, or 0, off, false or no")
 }
 
 pub fn mode(text: &[u8]) -> Result<Mode> {

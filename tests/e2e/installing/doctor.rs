@@ -64,6 +64,9 @@ fn it_finds_settings_that_do_not_arrive() {
     machine.sh(&format!("echo 'php_admin_flag[prof.allow_trace] = on' >>{POOL}"));
     assert_cured(&machine, "prof doctor", "a pool sets it too late");
     machine.sh("prof doctor --mode trace");
+
+    assert!(machine.sh("PROF_ENABLE=2 prof doctor || true").contains("profiling is on"));
+    fix_for(&machine, "PROF_ALLOW_TRACE=off PROF_MODE=trace prof doctor", "tracing is not allowed");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::env;
 
-use prof_profile::Mode;
+use prof_profile::{Mode, switch};
 
 use super::Report;
 use crate::php::servers::{self, Kind, Pool, Server};
@@ -74,7 +74,7 @@ impl Workers<'_> {
 }
 
 pub fn is_on(value: &str) -> bool {
-    ["1", "on", "true", "yes"].iter().any(|word| word.eq_ignore_ascii_case(value))
+    switch::parse(value) == Some(true)
 }
 
 /// The file in which an extension's settings belong.
@@ -132,11 +132,11 @@ fn tracing(report: &mut Report, workers: &Workers, wanted: Option<Mode>) {
         variable.filter(|value| !value.is_empty()).or(workers.in_ini(name))
     };
     let is_trace = |mode: Option<String>| mode.and_then(|mode| Mode::from_setting(&mode)) == Some(Mode::Trace);
-    let is_on = |value: Option<String>| value.is_some_and(|value| is_on(&value));
+    let chosen = at_startup("allow_trace").and_then(|value| switch::parse(&value));
     let fix = workers.ini_line("allow_trace", "1");
-    if is_on(at_startup("allow_trace")) || is_trace(at_startup("mode")) {
+    if chosen.unwrap_or_else(|| is_trace(at_startup("mode"))) {
         report.fine("tracing is allowed");
-    } else if is_on(workers.setting("allow_trace")) {
+    } else if workers.setting("allow_trace").is_some_and(|value| is_on(&value)) {
         report.problem("tracing is not allowed: allow_trace is read at startup, and a pool sets it too late", fix);
     } else if wanted == Some(Mode::Trace) || is_trace(workers.setting("mode")) {
         report.problem("tracing is not allowed, so a request that asks for it is sampled", fix);
