@@ -46,6 +46,14 @@ pub fn create(dir: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(dir)
 }
 
+/// Makes a directory ready for the current user's profiles. A default one must also be private.
+pub fn prepare(dir: &Path, is_default: bool) -> io::Result<()> {
+    if !dir.is_dir() && !dir.is_symlink() {
+        create(dir)?;
+    }
+    if is_default { check_private(dir, current_user()) } else { Ok(()) }
+}
+
 /// Refuses a default directory that another user may have planted in the shared temporary directory.
 pub fn check_private(dir: &Path, user: u32) -> io::Result<()> {
     let metadata = fs::symlink_metadata(dir)?;

@@ -12,7 +12,7 @@ use crossbeam_channel::{Receiver, Sender};
 use prof_profile::{Batch, Stamp, Summary, Writer};
 
 use super::fork::ClosedInChildren;
-use super::{destination, quota};
+use super::quota;
 use crate::log;
 use crate::session::Session;
 
@@ -153,7 +153,7 @@ fn write(
             (writer, size_before)
         }
         None => {
-            destination::prepare(dir, &session.settings)?;
+            prof_profile::dir::prepare(dir, session.settings.dir.is_none())?;
             if !quota::admits(dir, limit) {
                 return Ok(None);
             }

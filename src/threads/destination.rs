@@ -1,7 +1,6 @@
 //! The directory that a profile goes to.
 
-use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use prof_profile::dir;
 
@@ -18,11 +17,4 @@ pub fn dir_for(settings: &Settings) -> PathBuf {
             dir
         })
     })
-}
-
-pub fn prepare(path: &Path, settings: &Settings) -> io::Result<()> {
-    if !path.is_dir() && !path.is_symlink() {
-        dir::create(path)?;
-    }
-    if settings.dir.is_none() { dir::check_private(path, dir::current_user()) } else { Ok(()) }
 }

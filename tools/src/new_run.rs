@@ -80,10 +80,7 @@ impl Presentation {
 pub fn ready_dir(chosen: Option<PathBuf>) -> Result<PathBuf> {
     let is_default = chosen.is_none();
     let path = std::path::absolute(chosen.unwrap_or_else(dir::default_dir))?;
-    let ready = dir::create(&path)
-        .and_then(|()| if is_default { dir::check_private(&path, dir::current_user()) } else { Ok(()) })
-        .and_then(|()| check_writable(&path));
-    if let Err(cause) = ready {
+    if let Err(cause) = dir::prepare(&path, is_default).and_then(|()| check_writable(&path)) {
         bail!("cannot keep profiles in {}: {cause}. Set PROF_DIR to another directory.", text::path(&path));
     }
     Ok(path)

@@ -61,10 +61,7 @@ impl Spans {
             ..Summary::default()
         };
         let path = chosen.clone().unwrap_or_else(dir::default_dir);
-        dir::create(&path)?;
-        if chosen.is_none() {
-            dir::check_private(&path, dir::current_user())?;
-        }
+        dir::prepare(&path, chosen.is_none())?;
         Writer::create(&path, &summary, &self.recorder.take_batch()).map(drop)
     }
 }
