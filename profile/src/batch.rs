@@ -3,6 +3,7 @@
 //! Table rows continue the numbering of earlier batches. Values are running totals, and the latest one wins. An
 //! optional id is stored plus one, with 0 for none.
 
+use prost::encoding::{decode_varint, encode_varint};
 use rustc_hash::FxHashMap;
 
 use crate::{Kind, Metric, SourceFile, Timeline};
@@ -38,8 +39,27 @@ pub struct OpCounts {
     /// The frame of the first opline counted; those of the others follow it.
     #[prost(uint32, tag = "2")]
     pub first_frame: u32,
-    #[prost(uint64, repeated, tag = "3")]
-    pub counts: Vec<u64>,
+    /// Packed varints, as in the file: most are one byte, and a profile may have millions.
+    #[prost(bytes, tag = "3")]
+    counts: Vec<u8>,
+}
+
+impl OpCounts {
+    pub fn new(parent: u32, first_frame: u32, counts: &[u64]) -> Self {
+        let mut packed = Vec::with_capacity(counts.len());
+        if counts.iter().fold(0, |all, count| all | count) < 0x80 {
+            packed.extend(counts.iter().map(|&count| count as u8));
+        } else {
+            counts.iter().for_each(|&count| encode_varint(count, &mut packed));
+        }
+        Self { parent, first_frame, counts: packed }
+    }
+
+    /// Stops at the first that is malformed.
+    pub(crate) fn counts(&self) -> impl Iterator<Item = u64> {
+        let mut rest = &self.counts[..];
+        std::iter::from_fn(move || if rest.is_empty() { None } else { decode_varint(&mut rest).ok() })
+    }
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
@@ -68,7 +88,7 @@ impl Batch {
     /// Roughly the memory that this batch holds.
     pub fn bytes(&self) -> usize {
         let values: usize = self.columns.iter().map(|column| column.nodes.len() * 12).sum();
-        let counts: usize = self.op_counts.iter().map(|ops| ops.counts.len() * 8 + 32).sum();
+        let counts: usize = self.op_counts.iter().map(|ops| ops.counts.len() + 48).sum();
         let live: usize = self.timeline.live.iter().map(|snapshot| snapshot.nodes.len() * 12).sum();
         let series = self.timeline.samples.len() * 32 + self.timeline.memory.len() * 16 + live;
         let rows = (self.files.len() + self.functions.len()) * 128 + (self.frames.len() + self.nodes.len()) * 4;
@@ -138,7 +158,7 @@ impl Sum {
             ensure(valid && known(&column.nodes), "a value has an unknown metric or stack")?;
         }
         for ops in &batch.op_counts {
-            let valid = ops.parent as usize <= nodes && ops.first_frame as usize + ops.counts.len() <= frames;
+            let valid = ops.parent as usize <= nodes && ops.first_frame as usize + ops.counts().count() <= frames;
             ensure(valid, "an opline count has an unknown stack or frame")?;
         }
         for snapshot in &batch.timeline.live {

@@ -1,9 +1,10 @@
 //! `opcode` mode: counts each opline in each calling context. Times come from the sampler, which is exact to the
 //! opline here, as the engine saves each one before it calls a handler.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU16};
 
 use prof_profile::{FrameId, FunctionId, Op, OpCounts, Stacks};
 use prof_zend::{Code, Frame, Live, Stack, ini, opcodes};
@@ -24,7 +25,8 @@ const MAX_COUNTERS: usize = 1 << 24;
 /// Past this, calls are folded as in a full tree, which leaves the rest for one set of counters per function.
 const FOLD_AT: usize = MAX_COUNTERS / 4 * 3;
 
-type Counters = Arena<AtomicU64, MAX_COUNTERS>;
+/// They are narrow so that they stay in the processor's cache. One that is full is emptied into [`Harvest::carried`].
+type Counters = Arena<AtomicU16, MAX_COUNTERS>;
 
 static IS_PROCESS_WIDE: AtomicBool = AtomicBool::new(false);
 
@@ -54,12 +56,13 @@ impl opcodes::Hooks for Hooks {
     #[inline(always)]
     fn step(frame: Frame<Live>) {
         #[inline(never)]
-        extern "C" fn switch(frame: Frame<Live>) {
-            with_counter(|counter| _ = counter.switch(frame));
+        extern "C" fn in_general(frame: Frame<Live>) {
+            with_counter(|counter| _ = counter.count_in_general(frame));
         }
         // The usual case calls nothing, so the compiler saves no registers for it.
-        if in_leaf(|counter| counter.as_mut().is_some_and(|counter| !counter.count(frame))) == Some(true) {
-            switch(frame);
+        let is_unusual = |counter: &Counter| counter.counter_of(frame).and_then(|at| counter.count(at)).is_none();
+        if in_leaf(|counter| counter.as_ref().is_some_and(is_unusual)) == Some(true) {
+            in_general(frame);
         }
     }
 }
@@ -144,16 +147,32 @@ pub fn leave(id: MarkerId) {
 }
 
 impl Counter {
-    /// Says whether the opline belongs to the frame that ran the last one.
+    /// Where the opline's counter is, if it belongs to the frame that ran the last one.
     #[inline(always)]
-    fn count(&self, frame: Frame<Live>) -> bool {
+    fn counter_of(&self, frame: Frame<Live>) -> Option<usize> {
         let index = Code::<Live>::index_from(self.code, frame.opline());
-        let is_same = frame.address() == self.frame && index < self.len;
-        if is_same {
-            let counter = &self.counters[(self.first + index) % MAX_COUNTERS];
-            counter.store(counter.load(Relaxed) + 1, Relaxed);
-        }
-        is_same
+        (frame.address() == self.frame && index < self.len).then(|| (self.first + index) % MAX_COUNTERS)
+    }
+
+    /// Fails if the counter is full.
+    #[inline(always)]
+    fn count(&self, at: usize) -> Option<()> {
+        let counter = &self.counters[at];
+        counter.load(Relaxed).checked_add(1).map(|count| counter.store(count, Relaxed))
+    }
+
+    #[inline(always)]
+    fn count_in_general(&mut self, frame: Frame<Live>) -> Option<()> {
+        let at = self.counter_of(frame).or_else(|| self.switch(frame).and_then(|()| self.counter_of(frame)))?;
+        self.count(at).or_else(|| self.carry(at))
+    }
+
+    /// Under the lock, so that a harvest sees the count in one place or the other.
+    #[cold]
+    fn carry(&self, at: usize) -> Option<()> {
+        let Source::Ops(harvest) = &mut self.cursor.session.as_ref()?.state()?.source else { return None };
+        *harvest.carried.entry(at).or_default() += u64::from(self.counters[at].swap(0, Relaxed)) + 1;
+        Some(())
     }
 
     /// After a call or a return.
@@ -183,7 +202,6 @@ impl Counter {
         };
         (self.frame, self.code) = (frame.address(), code.start);
         (self.first, self.len) = (counters as u32 as usize, (counters >> 32) as usize);
-        self.count(frame);
         Some(())
     }
 
@@ -225,6 +243,8 @@ fn lay_out(function: FunctionId, code: Code<Live>, stacks: &mut Stacks) -> Frame
 pub struct Harvest {
     tree: Arc<Tree>,
     counters: Arc<Counters>,
+    /// What full counters held, by their position.
+    carried: BTreeMap<usize, u64>,
     export: Export,
     /// The sum of each node's counters when they were last reaped.
     sums: Vec<u64>,
@@ -235,28 +255,32 @@ pub struct Harvest {
 impl Harvest {
     pub fn new() -> Option<Self> {
         let counters = Arc::new(Arena::new()?);
-        let (export, sums, fused) = Default::default();
-        Some(Self { tree: Arc::new(Tree::new()?), counters, export, sums, fused })
+        let (carried, export, sums, fused) = Default::default();
+        Some(Self { tree: Arc::new(Tree::new()?), counters, carried, export, sums, fused })
     }
 
     /// Roughly: a function has a few dozen oplines.
     pub fn bytes(&self) -> usize {
-        self.tree.bytes() + resident(self.tree.len.load(Relaxed) as usize * 48 * size_of::<u64>())
+        self.tree.bytes() + resident(self.tree.len.load(Relaxed) as usize * 48 * size_of::<AtomicU16>())
     }
 
     pub fn reap(&mut self, Record { recorder, summary, .. }: &mut Record) {
         let len = self.export.catch_up(&self.tree, &mut recorder.stacks, summary);
         self.sums.resize(len as usize, 0);
+        let mut counts = Vec::new();
         for id in ROOT + 1..len {
             let node = self.tree.node(id);
             let counters = node.values[COUNTERS].load(Acquire);
-            let counters = &self.counters[counters as u32 as usize..][..(counters >> 32) as usize];
-            let counts = counters.iter().map(|counter| counter.load(Relaxed));
-            let sum = counts.clone().sum();
+            let first = counters as u32 as usize;
+            let range = first..first + (counters >> 32) as usize;
+            counts.clear();
+            counts.extend(self.counters[range.clone()].iter().map(|counter| u64::from(counter.load(Relaxed))));
+            self.carried.range(range).for_each(|(at, carried)| counts[at - first] += carried);
+            let sum = counts.iter().sum();
             if std::mem::replace(&mut self.sums[id as usize], sum) == sum {
                 continue;
             }
-            let (mut counts, first_frame) = (Vec::from_iter(counts), node.values[FIRST_FRAME].load(Relaxed) as u32);
+            let first_frame = node.values[FIRST_FRAME].load(Relaxed) as u32;
             let fused =
                 self.fused.entry(first_frame).or_insert_with(|| fused(&recorder.stacks, first_frame, counts.len()));
             for &jump in fused.iter() {
@@ -266,7 +290,7 @@ impl Harvest {
             }
             counts.truncate(counts.iter().rposition(|&count| count != 0).map_or(0, |last| last + 1));
             let parent = self.export.id(node.parent.load(Relaxed)).map_or(0, |parent| parent.0 + 1);
-            recorder.op_counts.push(OpCounts { parent, first_frame, counts });
+            recorder.op_counts.push(OpCounts::new(parent, first_frame, &counts));
         }
     }
 }

@@ -47,6 +47,15 @@ fn a_loop_of_known_length_gives_exact_counts() {
 }
 
 #[test]
+fn counts_stay_exact_past_the_width_of_a_counter() {
+    for rounds in [65_535, 65_536, 300_000] {
+        let profile = Php::code(&LOOP.replace("1000", &rounds.to_string())).mode(Mode::Opcode).profile();
+        let counts = ["MOD", "IS_SMALLER", "JMPNZ"].map(|opcode| count(&profile, "add_up", opcode));
+        assert_eq!(counts, [rounds, rounds + 1, rounds + 1]);
+    }
+}
+
+#[test]
 fn its_oplines_are_those_of_phps_own_dump() {
     for (php, stage, optimized) in [(Php::code(LOOP), 0x10000, false), (Php::code(LOOP).opcache(), 0x20000, true)] {
         let dump = Php::code(LOOP).bare().opcache().ini("opcache.opt_debug_level", stage).run();

@@ -175,7 +175,7 @@ pub fn record(steps: &[Step]) -> Vec<Batch> {
                     first
                 });
                 let parent = parent.map_or(0, |parent| parent.0 + 1);
-                recorder.op_counts.push(OpCounts { parent, first_frame, counts: counts.into() });
+                recorder.op_counts.push(OpCounts::new(parent, first_frame, &counts));
             }
             Step::EndBatch => batches.push(recorder.take_batch()),
         }

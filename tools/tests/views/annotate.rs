@@ -69,7 +69,7 @@ fn opcodes_stand_under_their_lines() {
     let sleep = stacks.call(Some(call), sleep, 0);
     sketch.recorder.add(Metric::Wall, call, 100 * MS);
     sketch.recorder.add(Metric::Wall, sleep, 800 * MS);
-    sketch.recorder.op_counts.push(OpCounts { parent: 0, first_frame: frames[0].0, counts: vec![1000, 999, 0] });
+    sketch.recorder.op_counts.push(OpCounts::new(0, frames[0].0, &[1000, 999, 0]));
     sketch.save(&place);
 
     let text = place.prof("annotate --opcodes -n 1");
