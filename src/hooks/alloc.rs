@@ -9,18 +9,32 @@ use std::sync::Arc;
 use prof_profile::{Metric, NodeId};
 use prof_zend::{Stack, heap};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::Source;
+use crate::record::{MarkerState, make_room};
 use crate::session::{Session, State};
 
 /// With `auto`, the mean interval in bytes for this many samples, and the one from then on.
 const AUTO: (f64, u64, f64) = (2048.0, 1024, 8192.0);
-/// With `auto`, a line that has been hit `n` times this often records only one hit in `n + 1`. So a line that churns
-/// gigabytes costs little, and its neighbours lose no precision.
+/// With `auto`, a stack that has been hit `n` times this often records only one hit in `n + 1`. So a stack that churns
+/// gigabytes costs little, and the others lose no precision.
 const THIN_AFTER: u32 = 8192;
 const MAX_THINNING: u32 = 128;
 const FILTER_LEN: usize = 1 << 16;
-const SITES: usize = 1 << 12;
+/// Deeper stacks are thinned together if they end alike, and are named anew for each sample.
+const SITE_DEPTH: usize = 256;
+
+/// The stacks that have a share in a sampled block, with the bytes that each stands for.
+type Shares = SmallVec<[(NodeId, u64); 1]>;
+
+/// A stack of PHP's frames that has been hit.
+#[derive(Default)]
+struct Site {
+    hits: u32,
+    /// Its node the last time, which holds for as long as the markers and the phase of the request do.
+    known: Option<(MarkerState, bool, NodeId)>,
+}
 
 prof_zend::per_request!(fn with_slot, in_leaf: Option<Sampler> = None);
 prof_zend::per_request!(fn with_is_installed: bool = false);
@@ -30,11 +44,12 @@ struct Sampler {
     countdown: isize,
     /// How many sampled blocks have each hash. Most frees need look no further. A count that reaches 255 stays there.
     filter: Box<[u8; FILTER_LEN]>,
-    /// The stacks that have a share in each sampled block, with the bytes that it stands for.
-    blocks: FxHashMap<usize, Vec<(NodeId, u64)>>,
+    blocks: FxHashMap<usize, Shares>,
+    /// By their fingerprints.
+    sites: FxHashMap<u64, Site>,
     interval: f64,
-    /// With `auto`, the number of samples, and of those on each line by its hash.
-    auto: Option<(u64, Box<[u32; SITES]>)>,
+    /// With `auto`, the number of hits.
+    auto: Option<u64>,
     random: fastrand::Rng,
     session: Arc<Session>,
 }
@@ -77,10 +92,11 @@ pub fn start(session: &Arc<Session>) {
     let chosen = session.settings.alloc_interval;
     let mut sampler = Sampler {
         countdown: 0,
-        filter: bytemuck::zeroed_slice_box(FILTER_LEN).try_into().expect("it has that length"),
+        filter: bytemuck::zeroed_box(),
         blocks: FxHashMap::default(),
+        sites: FxHashMap::default(),
         interval: chosen.map_or(AUTO.0, |interval| interval as f64),
-        auto: chosen.is_none().then(|| (0, Box::new([0; SITES]))),
+        auto: chosen.is_none().then_some(0),
         random: crate::session::random(),
         session: Arc::clone(session),
     };
@@ -115,6 +131,13 @@ fn uninstall() {
     }
 }
 
+impl Site {
+    /// One in how many hits is recorded. Large blocks are few, and always are.
+    fn thinning(&self, bytes: f64) -> u32 {
+        (1 + self.hits / THIN_AFTER).min(MAX_THINNING).min((AUTO.2 * f64::from(MAX_THINNING) / bytes) as u32).max(1)
+    }
+}
+
 impl Sampler {
     #[inline(always)]
     fn is_hit(&mut self, bytes: usize) -> bool {
@@ -136,8 +159,16 @@ impl Sampler {
     #[cold]
     fn sample(&mut self, block: usize, bytes: f64) -> Option<()> {
         let interval = self.interval;
-        let thinning = self.thinning(bytes);
+        if let Some(hits) = &mut self.auto {
+            *hits += 1;
+            self.interval = if *hits < AUTO.1 { AUTO.0 } else { AUTO.2 };
+        }
         self.restart();
+        let mut stack = Stack::current();
+        let (code, addresses) = stack.fingerprint(SITE_DEPTH);
+        let site = make_room(&mut self.sites).entry(code).or_default();
+        site.hits = site.hits.saturating_add(1);
+        let thinning = if self.auto.is_some() { site.thinning(bytes) } else { 1 };
         if thinning > 1 && self.random.u32(..thinning) != 0 {
             return None;
         }
@@ -149,7 +180,10 @@ impl Sampler {
         let State { record, source: Source::Memory(holdings), .. } = &mut *state else { return None };
         let is_in_shutdown = self.session.target.probe.is_in_shutdown();
         holdings.is_frozen |= is_in_shutdown;
-        let node = record.current_node(is_in_shutdown);
+        let markers = record.markers.state(addresses).filter(|_| stack.is_complete() && Stack::top() != 0);
+        let known = site.known.filter(|known| (Some(known.0), known.1) == (markers, is_in_shutdown));
+        let node = known.map_or_else(|| record.current_node(is_in_shutdown), |known| known.2);
+        site.known = markers.map(|markers| (markers, is_in_shutdown, node));
         record.summary.alloc_interval = self.interval as u64;
         record.recorder.add(Metric::Alloc, node, weight);
         record.recorder.add(Metric::Allocs, node, count);
@@ -164,23 +198,10 @@ impl Sampler {
         Some(())
     }
 
-    /// One in how many hits on this line is recorded. Large blocks are few, and always are.
-    fn thinning(&mut self, bytes: f64) -> u32 {
-        let Some((samples, sites)) = &mut self.auto else { return 1 };
-        *samples += 1;
-        if *samples == AUTO.1 {
-            self.interval = AUTO.2;
-        }
-        let opline = Stack::current().find(|(_, function)| function.code().is_some()).map_or(0, |it| it.0.opline());
-        let hits = &mut sites[opline / 32 % SITES];
-        *hits = hits.saturating_add(1);
-        (1 + *hits / THIN_AFTER).min(MAX_THINNING).min((AUTO.2 * f64::from(MAX_THINNING) / bytes) as u32).max(1)
-    }
-
-    fn shares_of(&mut self, block: usize) -> &mut Vec<(NodeId, u64)> {
+    fn shares_of(&mut self, block: usize) -> &mut Shares {
         self.blocks.entry(block).or_insert_with(|| {
             self.filter[Self::slot(block)] = self.filter[Self::slot(block)].saturating_add(1);
-            Vec::with_capacity(1)
+            Shares::new()
         })
     }
 

@@ -48,18 +48,3 @@ impl<T: Zeroable, const LEN: usize> Deref for Arena<T, LEN> {
 pub fn resident(used: usize) -> usize {
     used.min(SMALL) + used.saturating_sub(SMALL).next_multiple_of(HUGE_PAGE)
 }
-
-/// Asks the processor to fetch something that will soon be needed.
-#[inline(always)]
-pub fn prefetch<T>(item: &T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 processor has the instruction, and it changes nothing.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(std::ptr::from_ref(item).cast());
-    }
-    #[cfg(target_arch = "aarch64")]
-    // SAFETY: as above.
-    unsafe {
-        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) item, options(nostack, readonly, preserves_flags));
-    }
-}

@@ -5,7 +5,6 @@
 
 use std::hash::{BuildHasher, Hasher};
 use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use hashbrown::HashTable;
@@ -13,14 +12,13 @@ use prof_profile::{FunctionId, Mode};
 use prof_zend::{Frame, Function, Identity, Live, Stack};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHasher};
 
+use super::recent::Recent;
 use super::tree::{CAPACITY, MAX_DEPTH, MAX_NODES, Node, ROOT, Tree};
-use crate::record::{Label, MarkerId, Markers, Names, SHUTDOWN, TRUNCATED, remember};
+use crate::record::{Label, MarkerId, Markers, Names, SHUTDOWN, TRUNCATED, make_room};
 use crate::session::Session;
 
 /// The children of a node that has more are also in a hash table.
 const NARROW: u8 = 6;
-/// A tree of this many nodes stays in the processor's cache.
-const IN_CACHE: u32 = 256;
 
 /// A node, and in `trace` mode its owner: the nearest node from there outwards whose time is read from the clock.
 #[derive(Clone, Copy)]
@@ -55,8 +53,6 @@ pub struct Entry {
     /// The frame's address, plus one for a delegator. A marker has that of the frame that it stands on.
     pub frame: usize,
     pub position: Position,
-    /// Where the guess for its next call is: twice a node, plus the index into that node's guesses.
-    guess: u64,
 }
 
 impl Entry {
@@ -79,6 +75,8 @@ pub struct Cursor {
     /// `None` for a function that is left out of stacks.
     functions: FxHashMap<Identity, Option<(u64, FunctionId)>>,
     wide: HashTable<(u64, u32, u32)>,
+    /// By the bits of a function's identity.
+    recent: Recent,
 }
 
 /// The key of a node whose function does not last. Those of the others are even.
@@ -86,19 +84,14 @@ fn key_of(function: FunctionId) -> u64 {
     u64::from(function.0) << 1 | 1
 }
 
-#[inline(always)]
-fn guess<'a>(tree: &'a Tree, entry: &Entry) -> &'a AtomicU32 {
-    &tree.node((entry.guess / 2) as u32).guesses[entry.guess as usize % 2]
-}
-
 impl Cursor {
     /// The address of the outermost entry. It is not 0, so that the mirror is rebuilt for each top-level call.
     pub const NO_FRAME: usize = 2;
-    const OUTERMOST: Entry = Entry { frame: Self::NO_FRAME, position: Position(0), guess: 0 };
+    const OUTERMOST: Entry = Entry { frame: Self::NO_FRAME, position: Position(0) };
 
     pub fn new(tree: Arc<Tree>, session: Option<Arc<Session>>) -> Self {
-        let (markers, functions, wide) = Default::default();
-        Self { tree, entries: vec![Self::OUTERMOST], session, is_crowded: false, markers, functions, wide }
+        let (markers, functions, wide, recent) = Default::default();
+        Self { tree, entries: vec![Self::OUTERMOST], session, is_crowded: false, markers, functions, wide, recent }
     }
 
     #[inline(always)]
@@ -108,12 +101,7 @@ impl Cursor {
 
     #[inline(always)]
     pub fn push(&mut self, frame: usize, position: Position) {
-        let node = u64::from(position.node());
-        if let Some(caller) = self.entries.last_mut().filter(|caller| caller.position.node() != position.node()) {
-            caller.guess = node * 2 + 1;
-        }
-        self.entries.push(Entry { frame, position, guess: node * 2 });
-        self.tree.look_ahead(self.tree.node(position.node()));
+        self.entries.push(Entry { frame, position });
     }
 
     #[inline(always)]
@@ -121,8 +109,8 @@ impl Cursor {
         self.entries.truncate(self.entries.len().saturating_sub(1).max(1));
     }
 
-    /// The usual case of a call, which needs no search, no allocation and no look at the function: the top calls the
-    /// one that it guesses. No other function ever has the address of a lasting one. Pushes the callee if `place`
+    /// The usual case of a call, which needs no search, no allocation and no look at the function: the top has called
+    /// it lately. No other function ever has the address of a lasting one. Pushes the callee if `place`
     /// gives its position, from the top's and the callee's node.
     #[inline(always)]
     pub fn usual_call(
@@ -131,42 +119,31 @@ impl Cursor {
         place: impl FnOnce(Position, u32, &Node) -> Option<Position>,
     ) -> Option<(Position, &Node)> {
         let top = *self.entries.last().filter(|top| top.frame == frame.caller())?;
-        let id = guess(&self.tree, &top).load(Relaxed);
-        let node = Some(self.tree.node(id)).filter(|node| node.key.load(Relaxed) == frame.function_address() as u64)?;
+        let id = self.recent.get(top.position.node(), frame.function_address() as u64)?;
+        let node = self.tree.node(id);
         let position = place(top.position, id, node)?;
         if self.entries.len() == self.entries.capacity() {
             return None;
         }
-        let depth = self.entries.len();
-        self.entries.push(Entry { frame: frame.address(), position, guess: u64::from(id) * 2 });
-        self.entries.get_mut(depth - 1)?.guess = u64::from(id) * 2 + 1;
-        if id > IN_CACHE {
-            self.tree.look_ahead(node);
-        }
+        self.entries.push(Entry { frame: frame.address(), position });
         Some((position, node))
     }
 
     /// The node for a call from the top; `None` if the function is left out.
     #[inline(always)]
     pub fn callee(&mut self, function: Function<Live>) -> Option<u32> {
-        let identity = function.identity()?;
+        let (parent, identity) = (self.top().position.node(), function.identity()?);
+        self.recent.get(parent, identity.bits()).or_else(|| self.find_callee(parent, identity, function))
+    }
+
+    #[inline(never)]
+    fn find_callee(&mut self, parent: u32, identity: Identity, function: Function<Live>) -> Option<u32> {
         let key = if identity.is_lasting() { identity.bits() } else { self.name(identity, function)?.0 };
-        let top = self.top();
-        let guessed = guess(&self.tree, &top).load(Relaxed);
-        if self.tree.node(guessed).key.load(Relaxed) == key {
-            return Some(guessed);
-        }
-        let parent = top.position.node();
         let node = match self.find(parent, key) {
             Some(node) => node,
             None => self.name(identity, function).map(|(_, function)| self.add_or_fold(parent, key, function))?,
         };
-        // A guess must be a child of the node whose calls it is for, which a folded node is not.
-        if !self.tree.node(node).is_folded.load(Relaxed)
-            && !self.tree.node((top.guess / 2) as u32).is_folded.load(Relaxed)
-        {
-            guess(&self.tree, &top).store(node, Relaxed);
-        }
+        self.recent.set(parent, identity.bits(), node);
         Some(node)
     }
 
@@ -350,7 +327,7 @@ impl Cursor {
             });
             (key, id)
         });
-        remember(&mut self.functions, identity, named);
+        make_room(&mut self.functions).insert(identity, named);
         named
     }
 }

@@ -1,7 +1,6 @@
 //! Who holds memory in `alloc` mode: now, at the peak, and over time.
 
 use prof_profile::{Metric, NodeId, Recorder, Snapshot};
-use rustc_hash::FxHashSet;
 
 use crate::record::Record;
 
@@ -10,7 +9,8 @@ pub struct Holdings {
     total: u64,
     peak: u64,
     /// The nodes whose live bytes have changed since the peak.
-    changed: FxHashSet<NodeId>,
+    changed: Vec<NodeId>,
+    is_changed: Vec<bool>,
     /// Set when the script has ended or died, as what PHP frees after that tells nothing.
     pub is_frozen: bool,
 }
@@ -21,23 +21,29 @@ impl Holdings {
             return;
         }
         recorder.add(Metric::Live, node, bytes);
-        self.changed.insert(node);
+        self.note_change(node);
         self.total += bytes;
         if self.total > self.peak {
             self.peak = self.total;
-            for node in self.changed.drain() {
+            for node in self.changed.drain(..) {
+                self.is_changed[node.index()] = false;
                 recorder.set(Metric::Peak, node, recorder.get(Metric::Live, node));
             }
-            // Draining takes as long as the set was ever large.
-            self.changed.shrink_to(16);
         }
     }
 
     pub fn remove(&mut self, recorder: &mut Recorder, node: NodeId, bytes: u64) {
         if !self.is_frozen {
             recorder.set(Metric::Live, node, recorder.get(Metric::Live, node) - bytes);
-            self.changed.insert(node);
+            self.note_change(node);
             self.total -= bytes;
+        }
+    }
+
+    fn note_change(&mut self, node: NodeId) {
+        self.is_changed.resize(self.is_changed.len().max(node.index() + 1), false);
+        if !std::mem::replace(&mut self.is_changed[node.index()], true) {
+            self.changed.push(node);
         }
     }
 

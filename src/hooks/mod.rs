@@ -6,6 +6,7 @@ mod cursor;
 pub mod engine;
 mod holdings;
 pub mod opcode;
+mod recent;
 pub mod sample;
 pub mod trace;
 mod tree;

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 use bytemuck::Zeroable;
 use prof_profile::{Frame, FrameId, FunctionId, NodeId, Stacks, Summary};
 
-use super::arena::{Arena, prefetch, resident};
+use super::arena::{Arena, resident};
 use crate::record::TRUNCATED;
 
 /// The node above the outermost frames.
@@ -26,8 +26,6 @@ pub struct Node {
     pub key: AtomicU64,
     /// Two numbers whose meaning is the mode's.
     pub values: [AtomicU64; 2],
-    /// The child that was called first the last time, and the sibling that was called after this one. Or 0.
-    pub guesses: [AtomicU32; 2],
     /// The newest child, which leads to the older ones. Or 0.
     pub child: AtomicU32,
     pub sibling: AtomicU32,
@@ -81,14 +79,6 @@ impl Tree {
     pub fn children(&self, parent: u32) -> impl Iterator<Item = u32> {
         let older = |&child: &u32| Some(self.node(child).sibling.load(Relaxed));
         std::iter::successors(Some(self.node(parent).child.load(Relaxed)), older).take_while(|&child| child != ROOT)
-    }
-
-    /// Fetches the nodes that will likely be needed after this one, while PHP runs.
-    #[inline(always)]
-    pub fn look_ahead(&self, node: &Node) {
-        for guess in &node.guesses {
-            prefetch(self.node(guess.load(Relaxed)));
-        }
     }
 
     pub fn bytes(&self) -> usize {

@@ -37,6 +37,14 @@ pub struct MarkerId {
     pub serial: u64,
 }
 
+/// Equal for two stacks that run the same code only if the same markers stand on them in the same places.
+#[derive(Clone, Copy, PartialEq)]
+pub struct MarkerState {
+    /// As no marker opens twice, no other set has had this size and this newest member.
+    open: (usize, u64),
+    addresses: u64,
+}
+
 /// What is open, in suspended fibers too, in the order of the ids.
 pub struct Markers<T = Label>(Vec<(MarkerId, T)>);
 
@@ -64,6 +72,14 @@ impl<T> Markers<T> {
     pub fn on(&self, anchor: usize) -> impl Iterator<Item = &T> {
         let first = self.0.partition_point(|(id, _)| id.anchor < anchor);
         self.0[first..].iter().take_while(move |(id, _)| id.anchor == anchor).map(|(_, label)| label)
+    }
+
+    /// For a stack whose frames' addresses have this hash. `None` if too many are open to tell quickly.
+    pub fn state(&self, addresses: u64) -> Option<MarkerState> {
+        const MOST: usize = 16;
+        let newest = self.0.iter().take(MOST).map(|(id, _)| id.serial).max();
+        let open = (self.0.len(), newest.unwrap_or(0));
+        (self.0.len() <= MOST).then_some(MarkerState { open, addresses: newest.map_or(0, |_| addresses) })
     }
 
     fn find(&self, id: MarkerId) -> Result<usize, usize> {

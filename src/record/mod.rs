@@ -5,7 +5,7 @@ mod names;
 mod stacks;
 mod ticks;
 
-pub use markers::{Label, MarkerId, Markers};
+pub use markers::{Label, MarkerId, MarkerState, Markers};
 pub use names::{Names, SHUTDOWN, STARTUP, TRUNCATED};
 pub use stacks::{Builder, Place};
 pub use ticks::{Tick, Ticks};
@@ -23,11 +23,11 @@ pub struct Record {
     pub builder: Builder,
 }
 
-/// Adds to a cache, which is emptied when it is large: code that is compiled again and again has ever new identities.
-pub fn remember<K: Eq + std::hash::Hash, V>(cache: &mut FxHashMap<K, V>, key: K, value: V) {
+/// Empties a cache that is large: code that is compiled again and again has ever new identities.
+pub fn make_room<K, V>(cache: &mut FxHashMap<K, V>) -> &mut FxHashMap<K, V> {
     const MAX_CACHED: usize = 1 << 17;
     if cache.len() >= MAX_CACHED {
         cache.clear();
     }
-    cache.insert(key, value);
+    cache
 }

@@ -4,7 +4,7 @@ use prof_profile::{FileId, Function, FunctionId, Kind, SourceFile, Stacks};
 use prof_zend::{Description, Identity, Memory};
 use rustc_hash::FxHashMap;
 
-use super::remember;
+use super::make_room;
 use crate::redact;
 
 pub const STARTUP: &str = "[startup]";
@@ -38,7 +38,7 @@ impl Names {
         let id = self.intern(function.describe()?, || function.fingerprint(), stacks);
         // What only looks like a function must not be mistaken for a later one at its address.
         if M::IS_LIVE || !identity.is_lasting() {
-            remember(&mut self.known, identity, id);
+            make_room(&mut self.known).insert(identity, id);
         }
         Some(id)
     }

@@ -4,7 +4,7 @@ use prof_profile::{Frame, FrameId, Mode, Node, NodeId, Op, Stacks};
 use prof_zend::{Function, Identity, MAX_DELEGATORS, Memory, Stack, Tolerant, opcodes};
 use rustc_hash::FxHashMap;
 
-use super::{Names, Record, SHUTDOWN, STARTUP, TRUNCATED, remember};
+use super::{Names, Record, SHUTDOWN, STARTUP, TRUNCATED, make_room};
 
 /// A deeper stack keeps half this many frames at each end.
 const MAX_DEPTH: usize = 1024;
@@ -113,7 +113,9 @@ impl Record {
         }
         let place = match self.builder.places.get(&key) {
             Some(&place) => place,
-            None => self.place(function, key.1).inspect(|&place| remember(&mut self.builder.places, key, place))?,
+            None => self
+                .place(function, key.1)
+                .inspect(|&place| _ = make_room(&mut self.builder.places).insert(key, place))?,
         };
         if depth < MAX_DEPTH {
             self.builder.recent.resize(self.builder.recent.len().max(depth + 1), None);
@@ -129,7 +131,7 @@ impl Record {
         }
         let place = self.place(function, opline)?;
         if function.lasting_identity().is_some() {
-            remember(&mut self.builder.guesses, key, place);
+            make_room(&mut self.builder.guesses).insert(key, place);
         }
         Some(place)
     }

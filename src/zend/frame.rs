@@ -1,10 +1,13 @@
 //! Call frames, and the walk from one to its callers.
 
+use std::hash::Hasher;
 use std::mem::offset_of;
+
+use rustc_hash::FxHasher;
 
 use crate::globals::global;
 use crate::memory::{self, Live, Memory, Tolerant, field};
-use crate::{Function, sys};
+use crate::{Function, Identity, sys};
 
 /// Of a longer chain of `yield from`, only this many outer generators are walked: PHP resumes the innermost in one step.
 pub const MAX_DELEGATORS: usize = 128;
@@ -110,6 +113,18 @@ impl Stack<Live> {
             frames().count() < 3 && frames().all(|frame| frame != compiling)
         };
         Self::starting_at(Live(()), with_compiling(|frame| *frame).flatten().filter(is_stand_in).unwrap_or(top))
+    }
+
+    /// Two hashes of the next frames, up to this many: of what they are running, and of their addresses.
+    #[inline]
+    pub fn fingerprint(&mut self, frames: usize) -> (u64, u64) {
+        let (mut hash, mut addresses) = (FxHasher::default(), FxHasher::default());
+        for (frame, function) in self.take(frames) {
+            hash.write_u64(function.identity().map_or(1, Identity::bits));
+            hash.write_usize(if function.is_builtin() == Some(true) { 0 } else { frame.opline() });
+            addresses.write_usize(frame.address);
+        }
+        (hash.finish(), addresses.finish())
     }
 
     /// The address of the innermost frame, or 0.

@@ -60,6 +60,44 @@ fn one_function_keeps_fifty_megabytes_while_another_churns_five_gigabytes() {
 }
 
 #[test]
+fn a_helper_that_churns_for_one_caller_stays_precise_for_another() {
+    let code = "function make($size) { return str_repeat('x', $size); }
+        function churn() { for ($i = 0; $i < 600000; $i++) { make(16352); } }
+        function keep() { for ($i = 0; $i < 50000; $i++) { $text = make(992); } }
+        churn();
+        keep();
+        keep();
+        keep();
+        keep();";
+    require!(Native, Release);
+    assert_within_five_percent(
+        || alloc(code),
+        |_, profile| {
+            let lines = profile.by_line(Metric::Alloc, "*main.php");
+            Vec::from_iter((5..=8).map(|line| (lines[&line], 51_200_000)))
+        },
+    );
+}
+
+#[test]
+fn one_stack_is_told_apart_under_different_spans() {
+    let code = "$make = fn () => str_repeat('x', 1 << 20);
+        foreach (['a', 'b', 'a', 'c'] as $name) { Prof\\span($name, $make); }";
+    let profile = alloc(code).profile();
+    assert_eq!(["a", "b", "c"].map(|span| profile.total(Metric::Alloc, span) / MB), [2, 1, 1], "{profile:?}");
+}
+
+#[test]
+fn fibers_that_run_the_same_code_keep_their_own_spans() {
+    require!(Since(80100));
+    let code = "$make = function () { Fiber::suspend(); $text = str_repeat('x', 1 << 20); Fiber::suspend(); };
+        foreach (['a', 'b'] as $name) { ($fibers[] = new Fiber(fn () => Prof\\span($name, $make)))->start(); }
+        foreach ($fibers as $fiber) { $fiber->resume(); }";
+    let profile = alloc(code).profile();
+    assert_eq!(["a", "b"].map(|span| profile.total(Metric::Alloc, span) / MB), [1, 1], "{profile:?}");
+}
+
+#[test]
 fn growing_strings_growing_arrays_and_huge_blocks_are_held_once() {
     let code = "function append() { $text = ''; for ($i = 0; $i < 200000; $i++) { $text .= '0123456789012345678901234567890123456789'; } return $text; }
         function push() { $list = []; for ($i = 0; $i < 500000; $i++) { $list[] = $i; } return $list; }
