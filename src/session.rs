@@ -168,12 +168,14 @@ impl Session {
 
         let is_over = self.until.is_some_and(|until| until <= self.started + elapsed);
         let is_hung = state.ticks.unanswered_ns(now_ns) >= PATIENCE_NS;
+        state.record.summary.ticks += 1;
+        self.note_memory(state, now_ns, false);
+        let next = self.next_tick(state, elapsed);
+        // This comes last, as PHP's thread will want the lock right after it.
         match &state.source {
             Source::Calls(harvest) => _ = state.ticks.add((now_ns, cpu_ns), StackCopy::default(), harvest.tick()),
             _ => sample::tick(self, state, (now_ns, cpu_ns), is_hung || is_over),
         }
-        state.record.summary.ticks += 1;
-        self.note_memory(state, now_ns, false);
         if is_over {
             self.finish(guard);
             return None;
@@ -184,7 +186,7 @@ impl Session {
         {
             self.send_batch(state, elapsed)?;
         }
-        Some(self.next_tick(state, elapsed))
+        Some(next)
     }
 
     /// The wait is random, so that work which repeats cannot keep step with it.
@@ -253,9 +255,8 @@ impl Session {
                 _ => sample::charge(recorder, sample),
             }
         }
-        let bytes = state.source.close(&mut state.record, &state.ticks)
-            + 3072
-            + state.record.recorder.stacks.nodes().len() * 96;
+        let bytes =
+            state.source.close(&mut state.record, &state.ticks) + state.record.recorder.stacks.nodes().len() * 96;
         drop(guard);
         self.threads.collector.send_last(self, bytes)
     }

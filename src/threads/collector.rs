@@ -16,9 +16,10 @@ use super::quota;
 use crate::log;
 use crate::session::Session;
 
-/// Past either of these, whole profiles are dropped. Batches of running ones are held back at a quarter.
-const MAX_MESSAGES: usize = 16 << 10;
+/// The channel's bound. Past it, whole profiles are dropped. Batches of running ones are held back at a quarter.
 const MAX_BYTES: usize = 64 << 20;
+/// The least that a message counts for.
+const MIN_BYTES: usize = 4 << 10;
 
 struct Message {
     bytes: usize,
@@ -40,7 +41,8 @@ pub struct Collector {
 
 impl Collector {
     pub fn start() -> io::Result<Self> {
-        let (channel, messages) = crossbeam_channel::bounded(MAX_MESSAGES);
+        // A channel with a bound of its own would touch all its slots now, which costs more than the rest of a start.
+        let (channel, messages) = crossbeam_channel::unbounded();
         let backlog = Arc::<AtomicUsize>::default();
         let shared = Arc::clone(&backlog);
         super::spawn("prof-collector", move || run(&messages, &shared))?;
@@ -49,7 +51,7 @@ impl Collector {
 
     /// Whether a running profile should send a batch now, rather than go on adding to it.
     pub fn has_room(&self) -> bool {
-        self.backlog.load(Relaxed) < MAX_BYTES / 4 && self.channel.len() < MAX_MESSAGES / 4
+        self.backlog.load(Relaxed) < MAX_BYTES / 4
     }
 
     /// Says whether the batch was taken. If not, no later one of that session may be sent.
@@ -62,6 +64,7 @@ impl Collector {
     }
 
     fn send(&self, bytes: usize, work: Work) -> bool {
+        let bytes = bytes.max(MIN_BYTES);
         if self.backlog.fetch_add(bytes, Relaxed) < MAX_BYTES && self.channel.try_send(Message { bytes, work }).is_ok()
         {
             return true;
