@@ -31,7 +31,7 @@ impl Writer {
         Self::put_in_place(dir::path_of(dir, &summary.id), mode, summary, batch)
     }
 
-    /// Adds a chunk. Once the file has doubled since it was last compacted, it is compacted again.
+    /// Adds a chunk. The file is compacted once it is twice what it was after the last time, and twice this chunk.
     pub fn append(&mut self, summary: &Summary, batch: &Batch) -> io::Result<()> {
         let mut bytes = Vec::new();
         encode_chunk(summary, batch, &mut bytes);
@@ -40,7 +40,7 @@ impl Writer {
         self.chunks += 1;
         let is_due = match summary.finished {
             true => self.len < COMPACT_LAST_BELOW && self.chunks > 2,
-            false => self.len > COMPACT_FROM.max(2 * self.compacted_len),
+            false => self.len > COMPACT_FROM.max(2 * self.compacted_len.max(bytes.len() as u64)),
         };
         if is_due {
             self.file.rewind()?;
