@@ -10,12 +10,14 @@ from bench.table import Table, at_most, verdict
 
 
 def overhead(lab: Lab) -> Table:
-    table = Table("overhead", "bare", "rounds", "prof", "Excimer", "at most 2%", "at most Excimer's")
+    steady = SAMPLE.plus("prof.period=1ms").named("`period=1ms`")
+    setups = [SAMPLE, steady, EXCIMER]
+    table = Table("overhead", "bare", "rounds", "prof", steady.name, "Excimer", "at most 2%", "at most Excimer's")
     for name in lab.chosen("calls", *LIBRARIES[:2]):
-        rounds = lab.compare([SAMPLE, EXCIMER], workload(name), 30)
-        ours, theirs = rounds.overhead(SAMPLE.name), rounds.overhead(EXCIMER.name)
-        verdicts = at_most(ours, 2), at_most(rounds.overhead(SAMPLE.name, EXCIMER.name), 0)
-        table.add(name, bare_time(rounds), len(rounds), percent(ours), percent(theirs), *verdicts)
+        rounds = lab.compare(setups, workload(name), 60)
+        overheads = [rounds.overhead(setup.name) for setup in setups]
+        verdicts = at_most(overheads[0], 2), at_most(rounds.overhead(SAMPLE.name, EXCIMER.name), 0)
+        table.add(name, bare_time(rounds), len(rounds), *map(percent, overheads), *verdicts)
     return table
 
 
