@@ -94,7 +94,10 @@ impl Session {
         until: Option<Instant>,
     ) -> Result<Arc<Self>, String> {
         let threads = threads::start().map_err(|cause| format!("cannot start a thread: {cause}"))?;
+        // A trace starts its own clock. No system call may come before ours, or a busy machine will set them apart.
+        let cpu_at_start_ns = target.cpu_ns();
         let source = Source::new(settings.mode).ok_or("there is not enough memory for a call tree")?;
+        let started = Instant::now();
         let (process, now) = (std::process::id(), SystemTime::now());
         let mut random = random();
         let id = dir::new_id(now, random.u32(..));
@@ -116,8 +119,8 @@ impl Session {
             run,
             settings,
             target,
-            cpu_at_start_ns: target.cpu_ns(),
-            started: Instant::now(),
+            cpu_at_start_ns,
+            started,
             until,
             process,
             threads,
