@@ -178,7 +178,8 @@ fn a_script_that_dies_at_the_limit_shows_who_held_the_memory() {
     let profile = alloc(code).ini("memory_limit", "40M").run_unchanged().profile();
     assert_eq!(profile.summary().outcome(), Outcome::MemoryLimit);
     assert_near("live", profile.total(Metric::Live, "hoard"), 24 * MB, 0.2);
-    assert_eq!(profile.total(Metric::Live, "last_straw"), 0);
+    // It holds the error's message, which a sample may hit.
+    assert!(profile.total(Metric::Live, "last_straw") < MB, "{profile:?}");
 }
 
 #[test]
