@@ -79,6 +79,8 @@ pub struct State {
     pub source: Source,
     /// Of the last stack that was walked.
     pub depth: usize,
+    /// How many more ticks make a system call ahead of their copy.
+    pub warm_ticks: u32,
     next_batch: Duration,
     has_file: bool,
     last_memory: u64,
@@ -113,7 +115,17 @@ impl Session {
         };
         let record = Record { summary, recorder: Recorder::new(source.metrics()), ..Record::default() };
         let (ticks, next_batch) = (Ticks::default(), settings.min_duration.max(FIRST_BATCH));
-        let state = State { record, ticks, source, depth: 0, next_batch, has_file: false, last_memory: 0, random };
+        let state = State {
+            record,
+            ticks,
+            source,
+            depth: 0,
+            warm_ticks: 0,
+            next_batch,
+            has_file: false,
+            last_memory: 0,
+            random,
+        };
         let session = Arc::new(Self {
             id,
             run,

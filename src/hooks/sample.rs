@@ -13,13 +13,20 @@ use crate::session::{Session, State};
 const MAX_WALK: usize = 1 << 22;
 /// How far in from the top of the real stack a copied frame is looked for.
 const MAX_GROWTH: usize = 256;
+/// For this many ticks after a copy that needed system calls, the next is expected to.
+const WARM_FOR: u32 = 16;
 
 /// The ticker's part. `now` is the wall and the CPU time. It reads the stack itself if PHP `is_overdue`, or must not
 /// be interrupted.
 pub fn tick(session: &Session, state: &mut State, now: (u64, u64), is_overdue: bool) {
     let (probe, tolerant) = (&session.target.probe, session.tolerant());
+    // After a sleep, the first system call takes so long that a fiber or generator may have left by its end.
+    if state.warm_ticks > 0 {
+        session.tolerant().map(Tolerant::try_once);
+    }
     let copy = probe.copy_stack(tolerant.as_ref());
     probe.interrupt();
+    state.warm_ticks = if probe.was_slow(&copy) { WARM_FOR } else { state.warm_ticks.saturating_sub(1) };
     if let Some(tick) = state.ticks.add(now, copy, 0).filter(|_| copy.is_closure) {
         let top = copy.frames()[0];
         tick.leaf = state.record.guess(tolerant.as_ref(), top.function, top.opline).flatten();

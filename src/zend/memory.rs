@@ -90,15 +90,18 @@ pub struct Tolerant {
 const BLOCK: usize = 1024;
 
 /// Whether [`Tolerant`] may be used.
-pub static TOLERANT_READS: Permission = Permission::new(|| {
-    let marker = 1usize;
-    word::<usize>(&Tolerant::new(std::process::id()), &raw const marker as usize).is_some()
-});
+pub static TOLERANT_READS: Permission = Permission::new(|| Tolerant::new(std::process::id()).try_once());
 
 impl Tolerant {
     /// `process` is the caller's own id. Check [`TOLERANT_READS`] first.
     pub fn new(process: u32) -> Self {
         Self { process: process as _, blocks: RefCell::new([(usize::MAX, [MaybeUninit::uninit(); BLOCK]); 8]) }
+    }
+
+    /// Makes one read, and says whether it worked.
+    pub fn try_once(self) -> bool {
+        let marker = 1usize;
+        word::<usize>(&self, &raw const marker as usize).is_some()
     }
 }
 

@@ -87,6 +87,11 @@ impl Probe {
         self.heap.map_or((0, 0), |heap| (load(heap + heap::SIZE) as u64, load(heap + heap::PEAK) as u64))
     }
 
+    /// Whether a copy needed system calls.
+    pub fn was_slow(&self, copy: &StackCopy) -> bool {
+        copy.frames().iter().any(|frame| !(self.page.0..self.page.1).contains(&frame.address))
+    }
+
     /// Copies the innermost frames while PHP runs on. Without `tolerant`, it stops at the first frame outside the
     /// first page, such as a generator's.
     pub fn copy_stack(&self, tolerant: Option<&Tolerant>) -> StackCopy {
