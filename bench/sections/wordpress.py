@@ -8,7 +8,7 @@ from bench.lab import Lab
 from bench.php import EXCIMER, IDLE, NONE, SAMPLE
 from bench.servers import wordpress
 from bench.table import Table, at_least
-from bench.timing import alternate
+from bench.timing import Rounds, alternate
 
 ALWAYS_ON = replace(SAMPLE.plus("prof.period=10ms", "prof.min_duration=1s"), writes=False)
 # Each with the percentage of bare throughput that it must keep.
@@ -20,12 +20,18 @@ SETUPS = [
 ]
 
 
-def measure(lab: Lab) -> Iterator[Table]:
+def on_fresh_servers(lab: Lab) -> Rounds:
     cores = len(os.sched_getaffinity(0))
     with wordpress(lab) as site:
         servers = [site.fpm(setup, cores) for setup in (NONE, *(setup for setup, _ in SETUPS))]
         timed = {server.setup.name: server.timed("/", 10 * cores, 2 * cores) for server in servers}
-        rounds = alternate(timed, lab.share(110))
+        return alternate(timed, lab.share(80))
+
+
+def measure(lab: Lab) -> Iterator[Table]:
+    # A pool keeps its layout in memory, so more rounds on the same pools would not average that out.
+    sets = [on_fresh_servers(lab).seconds for _ in range(4)]
+    rounds = Rounds({name: [seconds for each in sets for seconds in each[name]] for name in sets[0]})
 
     def rate(name: str) -> str:
         return rounds.of(name).map(lambda seconds: 1 / seconds).show(".1f")
