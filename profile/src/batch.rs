@@ -55,10 +55,10 @@ impl OpCounts {
         Self { parent, first_frame, counts: packed }
     }
 
-    /// Stops at the first that is malformed.
-    pub(crate) fn counts(&self) -> impl Iterator<Item = u64> {
+    /// `None` for one that is malformed.
+    pub(crate) fn counts(&self) -> impl Iterator<Item = Option<u64>> {
         let mut rest = &self.counts[..];
-        std::iter::from_fn(move || if rest.is_empty() { None } else { decode_varint(&mut rest).ok() })
+        std::iter::from_fn(move || (!rest.is_empty()).then(|| decode_varint(&mut rest).ok()))
     }
 }
 
@@ -158,7 +158,9 @@ impl Sum {
             ensure(valid && known(&column.nodes), "a value has an unknown metric or stack")?;
         }
         for ops in &batch.op_counts {
-            let valid = ops.parent as usize <= nodes && ops.first_frame as usize + ops.counts().count() <= frames;
+            let len = ops.counts().try_fold(0, |len, count| count.map(|_| len + 1));
+            let len = len.ok_or("an opline count is malformed")?;
+            let valid = ops.parent as usize <= nodes && ops.first_frame as usize + len <= frames;
             ensure(valid, "an opline count has an unknown stack or frame")?;
         }
         for snapshot in &batch.timeline.live {
@@ -192,5 +194,18 @@ fn extend<T>(rows: &mut Vec<T>, more: Vec<T>) {
         *rows = more;
     } else {
         rows.extend(more);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_malformed_opline_count_is_refused() {
+        for counts in [vec![0x80], vec![0xff; 11]] {
+            let batch = Batch { op_counts: vec![OpCounts { counts, ..OpCounts::default() }], ..Batch::default() };
+            assert_eq!(Sum::default().add(batch), Err("an opline count is malformed"));
+        }
     }
 }

@@ -75,7 +75,7 @@ impl Profile {
         let mut op_counts = Vec::new();
         for ops in batch.op_counts {
             let parent = ops.parent.checked_sub(1).map(|parent| nodes[parent as usize]);
-            for (&frame, count) in frames[ops.first_frame as usize..].iter().zip(ops.counts()) {
+            for (&frame, count) in frames[ops.first_frame as usize..].iter().zip(ops.counts().flatten()) {
                 if count != 0 {
                     op_counts.push((stacks.node(Node { parent, frame }), count));
                 }
