@@ -96,8 +96,8 @@ impl Session {
         until: Option<Instant>,
     ) -> Result<Arc<Self>, String> {
         let threads = threads::start().map_err(|cause| format!("cannot start a thread: {cause}"))?;
-        // A trace starts its own clock. No system call may come before ours, or a busy machine will set them apart.
         let cpu_at_start_ns = target.cpu_ns();
+        // A trace starts its own clock. With a system call between that and ours, a busy machine would set them apart.
         let source = Source::new(settings.mode).ok_or("there is not enough memory for a call tree")?;
         let started = Instant::now();
         let (process, now) = (std::process::id(), SystemTime::now());

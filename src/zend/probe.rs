@@ -89,7 +89,8 @@ impl Probe {
 
     /// Whether a copy needed system calls.
     pub fn was_slow(&self, copy: &StackCopy) -> bool {
-        copy.frames().iter().any(|frame| !(self.page.0..self.page.1).contains(&frame.address))
+        let memory = Racing { page: self.page, tolerant: None };
+        copy.frames().iter().any(|frame| !memory.is_in_page(frame.address))
     }
 
     /// Copies the innermost frames while PHP runs on. Without `tolerant`, it stops at the first frame outside the
