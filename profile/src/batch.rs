@@ -82,6 +82,9 @@ pub struct Batch {
     pub(crate) op_counts: Vec<OpCounts>,
     #[prost(message, required, tag = "8")]
     pub(crate) timeline: Timeline,
+    /// Two numbers for each frame that stands for a range of lines, in the order of the ids: its id and its last line.
+    #[prost(uint32, repeated, tag = "9")]
+    pub(crate) line_ranges: Vec<u32>,
 }
 
 impl Batch {
@@ -113,6 +116,7 @@ impl Sum {
         extend(&mut sum.functions, batch.functions);
         extend(&mut sum.opcodes, batch.opcodes);
         extend(&mut sum.frames, batch.frames);
+        extend(&mut sum.line_ranges, batch.line_ranges);
         extend(&mut sum.nodes, batch.nodes);
         sum.timeline.append(batch.timeline);
         for column in batch.columns {
@@ -150,6 +154,8 @@ impl Sum {
             let valid = (row[0] as usize) < functions && (row[2] == 0 || (row[3] as usize) < opcodes);
             ensure(valid, "a frame has an unknown function or opcode")?;
         }
+        let (ranges, rest) = batch.line_ranges.as_chunks::<2>();
+        ensure(rest.is_empty() && ranges.iter().all(|row| (row[0] as usize) < frames), "a range has an unknown frame")?;
         for (row, id) in batch.nodes.chunks_exact(2).zip(sum.nodes.len() / 2..) {
             ensure(row[0] as usize <= id && (row[1] as usize) < frames, "a stack has an unknown parent or frame")?;
         }

@@ -29,6 +29,6 @@ pub use recorder::Recorder;
 pub use stacks::{
     FileId, Frame, FrameId, Function, FunctionId, Kind, Node, NodeId, Op, OpcodeId, SourceFile, Stacks, Stamp,
 };
-pub use summary::{Label, Mode, Outcome, Summary};
+pub use summary::{FailedAllocation, Label, Mode, NamedFrame, Outcome, Summary};
 pub use timeline::{MemoryPoint, Sample, Snapshot, Timeline};
 pub use write::Writer;

@@ -54,10 +54,12 @@ impl Profile {
                 stacks.function(Function { kind: row.kind(), name: row.name, file, line: row.line })
             })
             .collect();
-        let frames: Vec<FrameId> = (batch.frames.chunks_exact(4))
-            .map(|row| {
+        let mut ranges = batch.line_ranges.chunks_exact(2).peekable();
+        let frames: Vec<FrameId> = (batch.frames.chunks_exact(4).zip(0..))
+            .map(|(row, id)| {
+                let last_line = ranges.next_if(|range| range[0] == id).map_or(0, |range| range[1]);
                 let op = row[2].checked_sub(1).map(|index| Op { index, opcode: opcodes[row[3] as usize] });
-                stacks.frame(Frame { function: functions[row[0] as usize], line: row[1], op })
+                stacks.frame(Frame { function: functions[row[0] as usize], line: row[1], last_line, op })
             })
             .collect();
 

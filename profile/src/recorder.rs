@@ -76,7 +76,12 @@ impl Recorder {
     pub fn take_batch(&mut self) -> Batch {
         let (stacks, taken) = (&self.stacks, &mut self.taken);
         let first_node = taken.nodes as u32;
+        let new_frames = stacks.frames().iter().zip(0..).skip(taken.frames);
         Batch {
+            line_ranges: new_frames
+                .filter(|(it, _)| it.last_line != 0)
+                .flat_map(|(it, id)| [id, it.last_line])
+                .collect(),
             files: fresh(stacks.files(), &mut taken.files).to_vec(),
             functions: fresh(stacks.functions(), &mut taken.functions)
                 .iter()

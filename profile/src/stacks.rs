@@ -82,9 +82,18 @@ pub struct Frame {
     pub function: FunctionId,
     /// The line that was running, or 0 where the mode does not know it.
     pub line: u32,
+    /// 0 if `line` is exact. Otherwise PHP saved no position that tells the lines from `line` to this one apart.
+    pub last_line: u32,
     /// Set in `opcode` mode, on the innermost PHP frame. Every opline of a function that ran has a frame, even
     /// those that no stack refers to.
     pub op: Option<Op>,
+}
+
+impl Frame {
+    /// A frame on exactly one line, or on none if `line` is 0.
+    pub fn at(function: FunctionId, line: u32) -> Self {
+        Self { function, line, last_line: 0, op: None }
+    }
 }
 
 /// A stack: its innermost frame, and the stack of that frame's caller.
@@ -150,7 +159,7 @@ tables! {
 impl Stacks {
     /// The stack in which `parent` has called `function`, which is now at `line`.
     pub fn call(&mut self, parent: Option<NodeId>, function: FunctionId, line: u32) -> NodeId {
-        let frame = self.frame(Frame { function, line, op: None });
+        let frame = self.frame(Frame::at(function, line));
         self.node(Node { parent, frame })
     }
 

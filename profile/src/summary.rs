@@ -45,6 +45,28 @@ pub struct Label {
     pub value: Vec<u8>,
 }
 
+/// The allocation that `memory_limit` refused.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct FailedAllocation {
+    #[prost(uint64, tag = "1")]
+    pub bytes: u64,
+    /// The innermost frames of the stack that asked for it, innermost first.
+    #[prost(message, repeated, tag = "2")]
+    pub stack: Vec<NamedFrame>,
+}
+
+/// A frame that can be read without the profile's tables.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct NamedFrame {
+    #[prost(bytes, tag = "1")]
+    pub function: Vec<u8>,
+    /// Empty for a built-in function or a marker.
+    #[prost(bytes, tag = "2")]
+    pub file: Vec<u8>,
+    #[prost(uint32, tag = "3")]
+    pub line: u32,
+}
+
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct Summary {
     /// The file's name without `.prof`. Ids sort by starting time.
@@ -121,6 +143,12 @@ pub struct Summary {
     pub memory_limit: u64,
     #[prost(uint64, tag = "27")]
     pub gc_runs: u64,
+    /// Set after a death at `memory_limit`.
+    #[prost(message, optional, tag = "28")]
+    pub failed_allocation: Option<FailedAllocation>,
+    /// How long after this chunk the next was due: the most that an unfinished profile may lack. 0 if unknown.
+    #[prost(uint64, tag = "29")]
+    pub unwritten_ns: u64,
 }
 
 impl Summary {

@@ -235,7 +235,7 @@ fn lay_out(function: FunctionId, code: Code<Live>, stacks: &mut Stacks) -> Frame
         let number = opline.opcode().unwrap_or(0);
         let opcode = *ids[usize::from(number)].get_or_insert_with(|| stacks.opcode(opcodes::name(number).to_owned()));
         let (line, op) = (opline.line().unwrap_or(0), Some(Op { index: opline.index, opcode }));
-        stacks.push_frame(prof_profile::Frame { function, line, op });
+        stacks.push_frame(prof_profile::Frame { op, ..prof_profile::Frame::at(function, line) });
     }
     first
 }

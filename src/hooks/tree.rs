@@ -114,7 +114,7 @@ impl Export {
         for node in (self.ids.len() as u32 + 1..len).map(|id| tree.node(id)) {
             let function = FunctionId(node.function.load(Relaxed));
             let frame = &mut self.frames[function.index()];
-            let frame = *frame.get_or_insert_with(|| stacks.push_frame(Frame { function, line: 0, op: None }));
+            let frame = *frame.get_or_insert_with(|| stacks.push_frame(Frame::at(function, 0)));
             let parent = self.id(node.parent.load(Relaxed));
             self.ids.push(stacks.push_node(prof_profile::Node { parent, frame }));
         }

@@ -98,7 +98,7 @@ impl Record {
         let Some(memory) = memory else {
             let function = self.names.lasting(address)?;
             let line = self.recorder.stacks[function].line;
-            let frame = self.recorder.stacks.frame(Frame { function, line, op: None });
+            let frame = self.recorder.stacks.frame(Frame::at(function, line));
             return Some(Some(Place { frame, op: None, frameless: None }));
         };
         self.guess_place(Function::at(memory, address), opline)
@@ -198,7 +198,7 @@ impl Record {
         let stacks = &mut self.recorder.stacks;
         for label in self.markers.on(anchor) {
             let functions = label.functions(&mut self.names, stacks).into_iter().flatten();
-            self.builder.frames.extend(functions.map(|function| stacks.frame(Frame { function, line: 0, op: None })));
+            self.builder.frames.extend(functions.map(|function| stacks.frame(Frame::at(function, 0))));
         }
     }
 
@@ -211,14 +211,14 @@ impl Record {
         let line = opline.and_then(|opline| opline.line()).unwrap_or(stacks[id].line);
         let callee = opline.and_then(|opline| self.names.of(opline.frameless_callee()?, stacks)?);
         Some(Some(Place {
-            frame: stacks.frame(Frame { function: id, line, op: None }),
+            frame: stacks.frame(Frame::at(id, line)),
             op: opline.and_then(|opline| Some((opline.index, opline.opcode()?))),
-            frameless: callee.map(|function| stacks.frame(Frame { function, line: 0, op: None })),
+            frameless: callee.map(|function| stacks.frame(Frame::at(function, 0))),
         }))
     }
 }
 
 fn engine_frame(name: &str, stacks: &mut Stacks) -> FrameId {
     let function = Names::engine(name, stacks);
-    stacks.frame(Frame { function, line: 0, op: None })
+    stacks.frame(Frame::at(function, 0))
 }

@@ -122,9 +122,15 @@ impl Content {
     }
 }
 
+/// Every other line stands for a range.
+fn range_end(line: u32) -> u32 {
+    if line % 2 == 1 { line.saturating_add(2) } else { 0 }
+}
+
 fn spell(stacks: &Stacks, node: NodeId) -> Stack {
     let place = |node: NodeId| {
-        let Frame { function, line, op } = stacks[stacks[node].frame];
+        let Frame { function, line, last_line, op } = stacks[stacks[node].frame];
+        assert_eq!(last_line, range_end(line));
         let Function { kind, name, file, line: declared } = stacks[function].clone();
         let file = file.map(|file| (stacks[file].path.clone(), stacks[file].stamp.map(|stamp| stamp.size)));
         Place { kind, name, file, declared, line, op: op.map(|op| (op.index, stacks[op.opcode].clone())) }
@@ -139,7 +145,8 @@ fn intern(stacks: &mut Stacks, stack: Stack) -> NodeId {
         let stamp = |size| Stamp { size, modified_ns: 1 };
         let file = file.map(|(path, size)| stacks.file(SourceFile { path, stamp: size.map(stamp) }));
         let function = stacks.function(Function { kind, name, file, line: declared });
-        Some(stacks.call(parent, function, line))
+        let frame = stacks.frame(Frame { last_line: range_end(line), ..Frame::at(function, line) });
+        Some(stacks.node(Node { parent, frame }))
     });
     innermost.unwrap()
 }

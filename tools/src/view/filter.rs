@@ -105,7 +105,7 @@ impl Filters {
 
 fn hidden(stacks: &mut Stacks) -> NodeId {
     let function = stacks.function(Function::named(Kind::Engine, HIDDEN));
-    let frame = stacks.frame(Frame { function, line: 0, op: None });
+    let frame = stacks.frame(Frame::at(function, 0));
     stacks.node(Node { parent: None, frame })
 }
 

@@ -62,7 +62,7 @@ fn opcodes_stand_under_their_lines() {
     let function = stacks[stacks.nodes()[0].frame].function;
     let frames = [(0, 3, "ZEND_DO_ICALL"), (1, 3, "ZEND_ASSIGN"), (2, 4, "ZEND_RETURN")].map(|(index, line, name)| {
         let op = Some(Op { index, opcode: stacks.opcode(name.into()) });
-        stacks.push_frame(Frame { function, line, op })
+        stacks.push_frame(Frame { op, ..Frame::at(function, line) })
     });
     let (call, sleep) = (stacks.node(Node { parent: None, frame: frames[0] }), Function::named(Kind::Builtin, "sleep"));
     let sleep = stacks.function(sleep);
