@@ -33,6 +33,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    flame::check_file_name(&args.output)?;
     let view = args.input.load()?;
     let graph = graph(&view, args.metric.metric, args.detail.for_view(&view)?, args.inverted)?;
     view.warn();
@@ -65,7 +66,7 @@ fn graph(view: &View, metric: Option<Metric>, detail: Detail, inverted: bool) ->
         }
         let colour = flame::shade(flame::colour_of(view.category(view.function_of(label))), &name);
         let colour = if matches!(label, Label::Function(_)) { colour } else { flame::blend(colour, [255; 3], 0.45) };
-        Look { name, details, colour }
+        Look { name, path: view.path(view.function_of(label)), details, colour }
     };
     let blocks = if inverted { flame::bottom_up(&tree, &own) } else { flame::top_down(&tree, &own) };
     Ok(Graph {
@@ -73,7 +74,7 @@ fn graph(view: &View, metric: Option<Metric>, detail: Detail, inverted: bool) ->
         legend: Category::ALL.map(|category| (flame::colour_of(category), category.name())).to_vec(),
         footer: [view.warnings(), view.notes()].concat().join(" "),
         hangs_down: inverted,
-        whole: (whole, Look { name: "all".into(), details: describe(whole), colour: [220; 3] }),
+        whole: (whole, Look { name: "all".into(), path: None, details: describe(whole), colour: [220; 3] }),
         blocks: blocks.into_iter().map(|block| (block, look(&block))).collect(),
     })
 }

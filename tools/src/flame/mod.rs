@@ -7,8 +7,23 @@ pub use blocks::{Block, bottom_up, top_down};
 pub use svg::{Graph, Look, Rgb};
 
 use std::hash::BuildHasher;
+use std::path::Path;
 
+use anyhow::{Result, bail};
+
+use crate::text;
 use crate::view::Category;
+
+/// Refuses a name under which a browser or a viewer would take an SVG for something else.
+pub fn check_file_name(path: &Path) -> Result<()> {
+    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let advice = match extension.as_str() {
+        "html" | "htm" => "Name it .svg, or use `prof report` for a page that holds a flame graph.",
+        "png" | "jpg" | "jpeg" | "gif" | "webp" | "pdf" | "json" => "Name it .svg.",
+        _ => return Ok(()),
+    };
+    bail!("a flame graph is an SVG, which {} would not open as. {advice}", text::path(path))
+}
 
 pub fn colour_of(category: Category) -> Rgb {
     match category {

@@ -6,7 +6,7 @@ mod page;
 
 use anyhow::Result;
 
-pub use page::list_page;
+pub use page::{list_page, svg_style_and_script};
 
 use crate::view::{MetricChoice, View};
 

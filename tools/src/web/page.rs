@@ -20,7 +20,7 @@ macro_rules! embed {
 /// `packed` is what `data::pack` returns.
 pub fn report_page(title: &str, packed: &[u8]) -> String {
     let scripts = embed!("src", ".js":
-        "dom" "format" "state" "data" "costs" "owners" "relations" "boxes" "widgets" "app" "box-canvas" "graphs"
+        "dom" "format" "search" "state" "data" "costs" "owners" "relations" "boxes" "widgets" "app" "box-canvas" "graphs"
         "strip" "findings" "summary" "functions" "source" "details" "controls" "report");
     page(title, POLICY, embed!("style", ".css": "base" "report"), scripts, &BASE64_STANDARD.encode(packed))
 }
@@ -30,6 +30,11 @@ pub fn list_page(listing: &str) -> String {
     let policy = format!("{POLICY}; connect-src 'self'");
     let scripts = embed!("src", ".js": "dom" "format" "list");
     page("Profiles", &policy, embed!("style", ".css": "base"), scripts, &listing.replace('<', "\\u003c"))
+}
+
+/// What goes into a flame graph's SVG.
+pub fn svg_style_and_script() -> (&'static str, String) {
+    (include_str!("../../web/style/svg.css"), bundle(embed!("src", ".js": "search" "svg")))
 }
 
 /// `data` must hold no `<`.

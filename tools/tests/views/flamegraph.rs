@@ -71,17 +71,10 @@ fn an_inverted_graph_starts_from_the_leaves() {
 }
 
 #[test]
-fn a_browser_zooms_and_searches() {
+fn a_name_that_promises_another_format_is_refused() {
     let place = Place::of(shop());
-    place.prof("flamegraph -o out.svg");
-    let y = find(&blocks(&place), "App\\Cart::total").y;
-    let url = format!("file://{}?x=0&y={y}&s=md5", place.join("out.svg").display());
-    let options = "--headless --no-sandbox --disable-gpu --user-data-dir=browser --virtual-time-budget=5000 --dump-dom";
-    let page = place.tool("chromium", &format!("{options} '{url}'"));
-    // 50 ms of the 550 that are in view.
-    assert_has(&page, "Matched: 9.1%");
-    assert_has(&page, ">SELECT * FROM items WHERE id = ?</text>");
-    assert_has(&page, ">md5</text>");
+    place.refuses("flamegraph -o out.HTML", "use `prof report`");
+    assert!(!place.join("out.HTML").exists());
 }
 
 #[test]

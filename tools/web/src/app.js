@@ -3,6 +3,7 @@
 import { Costs } from "./costs.js";
 import { whenChanged } from "./dom.js";
 import { Owners, themeColours } from "./owners.js";
+import { searchFor } from "./search.js";
 import { fragmentOf, parseState } from "./state.js";
 
 /** @import { Profile, Timeline } from "./data.js" */
@@ -84,12 +85,8 @@ export class App {
 
   /** @param {string} typed */
   #search(typed) {
-    const words = typed.toLowerCase().split(/\s+/).filter(Boolean);
-    if (words.length === 0) return undefined;
-    return Uint8Array.from(this.profile.functions, ({ name, path }) => {
-      const [inName, inPath] = [name.toLowerCase(), path?.toLowerCase() ?? ""];
-      return Number(words.every((word) => inName.includes(word) || (/[/.]/.test(word) && inPath.includes(word))));
-    });
+    const finds = searchFor(typed);
+    return finds && Uint8Array.from(this.profile.functions, ({ name, path }) => Number(finds(name, path)));
   }
 
   get range() {

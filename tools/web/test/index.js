@@ -3,4 +3,5 @@
 import "./php.js";
 import "./report.js";
 import "./serve.js";
+import "./svg.js";
 import "./text.js";

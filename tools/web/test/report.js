@@ -31,7 +31,7 @@ function contentOf(url) {
 }
 
 test("the first screen says where the time went", async (t) => {
-  const page = await open(t, url, { offline: true });
+  const page = await open(t, url);
   assert.equal(await page.title(), "GET /shop · prof");
   const findings = await page.locator(".findings").textContent();
   assert.ok(findings.startsWith(`60% of the time is in ${SELECT} from ${FIND} at Shop.php:11`), findings);
@@ -167,7 +167,7 @@ test("the keyboard reaches a function through the graph", async (t) => {
 });
 
 test("the theme follows the system, unless it is chosen", async (t) => {
-  const page = await open(t, url, { colorScheme: "dark" });
+  const page = await open(t, url, { isDark: true });
   const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
   assert.equal(await background(), "rgb(17, 20, 24)");
   await page.keyboard.press("t");

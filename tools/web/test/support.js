@@ -10,12 +10,13 @@ import { createInterface } from "node:readline";
 import { after } from "node:test";
 import { fileURLToPath, pathToFileURL } from "node:url";
 
-import { VIEWPORT, launch } from "../browser.js";
+import { IS_FIREFOX, VIEWPORT, launch } from "../browser.js";
 
 export const ROOT = fileURLToPath(new URL("../../..", import.meta.url));
 const built = resolve(ROOT, process.env.CARGO_TARGET_DIR ?? "target", "debug");
 export const PROF = join(built, "prof");
 export const MS = 1_000_000;
+export const SMALL = { width: 800, height: 700 };
 
 const scratch = mkdtempSync(join(tmpdir(), "prof-web-"));
 const browser = await launch();
@@ -44,12 +45,14 @@ export function record(description, dir = freshDir()) {
   return join(dir, `${id}.prof`);
 }
 
-/** Runs prof report, and returns the URL of its file. */
-export function report(...args) {
-  const path = join(freshDir(), "report.html");
-  execFileSync(PROF, ["report", "-o", path, ...args], { stdio: "pipe" });
+/** Runs a command that writes a file of this name, and returns the file's URL. */
+export function written(name, ...args) {
+  const path = join(freshDir(), name);
+  execFileSync(PROF, [...args, "-o", path], { stdio: "pipe" });
   return pathToFileURL(path).href;
 }
+
+export const report = (...args) => written("report.html", "report", ...args);
 
 export const SHOP_SOURCE = `<?php
 const PASSWORD = 'not in any function';
@@ -97,8 +100,10 @@ function watchCanvases() {
   };
 }
 
-export async function open(t, url, options = {}) {
-  const page = await browser.newPage({ viewport: VIEWPORT, ...options });
+export async function open(t, url, { viewport = VIEWPORT, isDark = false } = {}) {
+  // Firefox takes the system's theme only as it starts.
+  const owner = isDark && IS_FIREFOX ? await launch(true) : browser;
+  const page = await owner.newPage({ viewport, ...(isDark && !IS_FIREFOX && { colorScheme: "dark" }) });
   const faults = [];
   page.on("pageerror", (error) => faults.push(error.stack));
   page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
@@ -107,17 +112,17 @@ export async function open(t, url, options = {}) {
     const isOwn = url.startsWith("file:")
       ? request.isNavigationRequest()
       : request.url().startsWith(new URL(url).origin);
-    if (!isOwn) faults.push(`request: ${request.url()}`);
+    if (!isOwn && !request.url().startsWith("data:")) faults.push(`request: ${request.url()}`);
   });
   t.after(async () => {
     if (process.env.SCREENSHOTS)
       await page.screenshot({ path: join(process.env.SCREENSHOTS, `${t.name.replace(/\W+/g, "-")}.png`) });
-    await page.close();
+    await (owner === browser ? page : owner).close();
     assert.deepEqual(faults, []);
   });
   await page.addInitScript(watchCanvases);
   await page.goto(url);
-  await page.locator("header.top").waitFor();
+  await page.locator("header.top, #search input").waitFor();
   return page;
 }
 

@@ -68,5 +68,5 @@ fn look(comparison: &Comparison, name: &str, change: Change) -> Look {
         let strength = change.difference().abs() / change.before.max(change.after);
         flame::blend([255; 3], if change.difference() > 0.0 { MORE } else { LESS }, 0.25 + 0.75 * strength.sqrt())
     };
-    Look { name: name.to_owned(), details, colour }
+    Look { name: name.to_owned(), path: None, details, colour }
 }
