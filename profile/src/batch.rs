@@ -85,6 +85,9 @@ pub struct Batch {
     /// Two numbers for each frame that stands for a range of lines, in the order of the ids: its id and its last line.
     #[prost(uint32, repeated, tag = "9")]
     pub(crate) line_ranges: Vec<u32>,
+    /// A roll-up has this in place of all the rest.
+    #[prost(bytes, tag = "20")]
+    pub(crate) packed: Vec<u8>,
 }
 
 impl Batch {

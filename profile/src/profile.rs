@@ -1,10 +1,13 @@
 //! What the views work on: any number of recordings, merged.
 
+use rustc_hash::FxHashMap;
+
+use crate::rollup::GroupKey;
 use crate::{
     Frame, FrameId, Function, Metric, Node, NodeId, Op, Recording, Stacks, State, Summary, Timeline, correction,
 };
 
-/// One file's part in a [`Profile`].
+/// One file's part in a [`Profile`], or that of the like groups of any number of roll-ups.
 #[derive(Clone, Debug)]
 pub struct Run {
     pub summary: Summary,
@@ -21,6 +24,7 @@ pub struct Profile {
     pub stacks: Stacks,
     pub runs: Vec<Run>,
     columns: [Option<Vec<u64>>; Metric::ALL.len()],
+    pub(crate) rolled_up_runs: FxHashMap<GroupKey, usize>,
 }
 
 impl From<Recording> for Profile {
@@ -42,7 +46,20 @@ impl Profile {
     }
 
     pub fn add(&mut self, recording: Recording) {
-        let Recording { summary, state, sum } = recording;
+        if recording.summary.is_rolled_up() {
+            self.add_rollup(recording);
+        } else {
+            self.add_whole(recording, |_, _, _| {});
+        }
+    }
+
+    /// Adds one run, and tells `observe` each of its values. Returns the id that each of its stacks has here.
+    pub(crate) fn add_whole(
+        &mut self,
+        recording: Recording,
+        mut observe: impl FnMut(Metric, NodeId, u64),
+    ) -> Vec<NodeId> {
+        let Recording { summary, state, sum, .. } = recording;
         let (batch, mut columns) = sum.into_parts();
         let stacks = &mut self.stacks;
 
@@ -87,11 +104,11 @@ impl Profile {
         let correction_ns = correct(&mut columns, &parents, summary.call_cost_ps);
         for (metric, values) in Metric::ALL.into_iter().zip(columns) {
             if let Some(values) = values {
-                self.accumulate(metric, nodes.iter().copied().zip(values));
+                self.accumulate(metric, nodes.iter().copied().zip(values), &mut observe);
             }
         }
         if !op_counts.is_empty() {
-            self.accumulate(Metric::Ops, op_counts);
+            self.accumulate(Metric::Ops, op_counts, &mut observe);
         }
         for values in self.columns.iter_mut().flatten() {
             values.resize(self.stacks.nodes().len(), 0);
@@ -103,12 +120,19 @@ impl Profile {
             *node = nodes[*node as usize].0;
         }
         self.runs.push(Run { summary, state, timeline, correction_ns });
+        nodes
     }
 
-    fn accumulate(&mut self, metric: Metric, amounts: impl IntoIterator<Item = (NodeId, u64)>) {
+    pub(crate) fn accumulate(
+        &mut self,
+        metric: Metric,
+        amounts: impl IntoIterator<Item = (NodeId, u64)>,
+        observe: &mut impl FnMut(Metric, NodeId, u64),
+    ) {
         let values = self.columns[metric as usize].get_or_insert_default();
         values.resize(self.stacks.nodes().len(), 0);
-        for (node, amount) in amounts {
+        for (node, amount) in amounts.into_iter().filter(|&(_, amount)| amount != 0) {
+            observe(metric, node, amount);
             values[node.index()] = values[node.index()].saturating_add(amount);
         }
     }

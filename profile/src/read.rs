@@ -9,6 +9,7 @@ use prost::Message;
 
 use crate::batch::Sum;
 use crate::chunk::{ChunkHeader, FILE_HEADER_LEN, MAGIC, Part, VERSION};
+use crate::rollup::{self, Lot};
 use crate::{Batch, Summary, dir};
 
 /// How long a reader gives a writer whose request may just have ended.
@@ -47,6 +48,8 @@ pub struct Recording {
     pub summary: Summary,
     pub state: State,
     pub(crate) sum: Sum,
+    /// The values of a roll-up.
+    pub(crate) lots: Vec<Lot>,
 }
 
 /// Reads a whole file, waiting briefly if its writer is still at work.
@@ -74,13 +77,21 @@ pub fn from_reader(mut input: impl Read) -> Result<Recording, Error> {
 }
 
 pub fn from_bytes(bytes: &[u8]) -> Result<Recording, Error> {
-    let mut sum = Sum::default();
+    let (mut sum, mut lots) = (Sum::default(), Vec::new());
     let (summary, state) = read_chunks(io::Cursor::new(bytes), bytes.len() as u64, |input, part| {
         let batch = &bytes[input.position() as usize..][..part.len as usize];
         input.seek_relative(part.len.into())?;
-        Ok(decode::<Batch>(batch, part).and_then(|batch| sum.add(batch)))
+        Ok(decode::<Batch>(batch, part).and_then(|mut batch| {
+            if !batch.packed.is_empty() {
+                (batch, lots) = rollup::unpack(&batch.packed)?;
+            }
+            sum.add(batch)
+        }))
     })?;
-    Ok(Recording { summary, state, sum })
+    if lots.iter().any(|lot| lot.run >= summary.groups.len()) {
+        return Err(Error::Corrupt { offset: FILE_HEADER_LEN as u64, fault: "a roll-up has an unknown group" });
+    }
+    Ok(Recording { summary, state, sum, lots })
 }
 
 /// Reads the latest summary alone, skipping the stacks. It never waits.

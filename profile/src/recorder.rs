@@ -112,6 +112,7 @@ impl Recorder {
                 .collect(),
             op_counts: std::mem::take(&mut self.op_counts),
             timeline: std::mem::take(&mut self.timeline),
+            packed: Vec::new(),
         }
     }
 }

@@ -149,6 +149,23 @@ pub struct Summary {
     /// How long after this chunk the next was due: the most that an unfinished profile may lack. 0 if unknown.
     #[prost(uint64, tag = "29")]
     pub unwritten_ns: u64,
+
+    /// The route, job or command as the framework knows it, or empty. Read it through [`Self::endpoint`].
+    #[prost(string, tag = "55")]
+    pub endpoint: String,
+    /// How many SQL statements ran. Absent if they were not counted.
+    #[prost(uint64, optional, tag = "56")]
+    pub queries: Option<u64>,
+    /// Present if this is a sum of requests: a [roll-up](crate::rollup), or one of its groups. Times and counts are
+    /// then sums, the peak is the highest, and there is no URL or status.
+    #[prost(message, optional, tag = "57")]
+    pub tally: Option<crate::rollup::Tally>,
+    /// A roll-up's groups. They leave out the facts that the whole file shares, such as the host.
+    #[prost(message, repeated, tag = "58")]
+    pub groups: Vec<Summary>,
+    /// How often the process wrote roll-ups, if this is one.
+    #[prost(uint64, tag = "59")]
+    pub rollup_ns: u64,
 }
 
 impl Summary {

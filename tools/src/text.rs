@@ -162,8 +162,11 @@ pub fn age(since_1970_ns: u64) -> String {
     if age.as_secs() == 0 { "just now".into() } else { format!("{} ago", indicatif::HumanDuration(age)) }
 }
 
-/// What was profiled: `GET /shop?page=2`, or `/app/artisan migrate`.
+/// What was profiled: `GET /shop?page=2`, or `/app/artisan migrate`. Rolled-up requests have only their endpoint.
 pub fn request(summary: &Summary) -> String {
+    if summary.is_rolled_up() {
+        return if summary.endpoint.is_empty() { "several endpoints".into() } else { safe(&summary.endpoint) };
+    }
     let words = match summary.url.is_empty() {
         true => [&summary.script, summary.command.as_bytes()],
         false => [summary.method.as_bytes(), &summary.url],

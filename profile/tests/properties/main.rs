@@ -3,6 +3,7 @@
 mod correction;
 mod damage;
 mod model;
+mod rollup;
 mod storage;
 mod thinning;
 

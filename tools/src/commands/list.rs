@@ -1,3 +1,5 @@
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -14,7 +16,7 @@ use crate::{output, text};
 Examples:
   prof list                                 Oldest first, so the newest is next to your prompt
   prof list --since 1h --slowest 10
-  prof list --label route=checkout --json
+  prof list --endpoint 'GET /orders/{id}' --json
   prof top 9f3a1c7e                         The end of an id names a profile")]
 pub struct Args {
     /// Files, directories or ids [default: all]
@@ -31,47 +33,69 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let mut entries = args.scope.entries(&args.profiles)?;
-    entries.drain(..entries.len().saturating_sub(output::row_limit(args.limit, None)));
-    if args.scope.criteria.slowest.is_some() {
-        entries.sort_by_key(|entry| std::cmp::Reverse(entry.summary.duration_ns));
+    let Args { profiles, limit, json, scope } = args;
+    // A line of text takes a fraction of the memory of the summary that it is made from.
+    let line = |entry: Entry| {
+        let line = if json { as_json(&entry).to_string() } else { cells(&entry).join(BETWEEN_CELLS) };
+        (entry.summary.duration_ns, Box::<str>::from(&*line))
+    };
+    let mut lines = scope.meeting_criteria(scope.candidates(&profiles)?, line)?;
+    lines.drain(..lines.len().saturating_sub(output::row_limit(limit, None)));
+    if scope.criteria.slowest.is_some() {
+        lines.sort_by_key(|&(duration_ns, _)| Reverse(duration_ns));
     }
-    if args.json {
-        output::print_json(&entries.iter().map(as_json).collect::<Value>())?;
-    } else if !entries.is_empty() {
-        output::print(&table(&entries))?;
-    } else if args.scope.criteria.is_empty() {
-        note!("{}", args.scope.dirs.nothing_found());
+    let lines: Vec<Box<str>> = lines.into_iter().map(|(_, line)| line).collect();
+    if json {
+        output::write_to(None, |out| {
+            write!(out, "[")?;
+            for (at, line) in lines.iter().enumerate() {
+                write!(out, "{}{line}", if at == 0 { "" } else { "," })?;
+            }
+            writeln!(out, "]")
+        })?;
+    } else if !lines.is_empty() {
+        print_table(&lines)?;
+    } else if scope.criteria.is_empty() {
+        note!("{}", scope.dirs.nothing_found());
     } else {
-        note!("no profile matches {}", args.scope.criteria);
+        note!("no profile matches {}", scope.criteria);
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn table(entries: &[Entry]) -> String {
-    let has_labels = entries.iter().any(|entry| !entry.summary.labels.is_empty());
+/// No cell holds a tab, as `text::safe` escapes it.
+const BETWEEN_CELLS: &str = "\t";
+/// The columns are aligned within so many rows, so that a long list needs little memory.
+const ROWS_AT_ONCE: usize = 10_000;
+
+fn print_table(lines: &[Box<str>]) -> Result<()> {
     let mut titles = vec!["id", "started (UTC)", "mode", ">duration", ">CPU", ">memory", "status", "request"];
-    titles.extend(has_labels.then_some("labels"));
-    let row = |entry: &Entry| {
-        let summary = &entry.summary;
-        let status = summary.status.map(|status| status.to_string());
-        let remarks = [outcome(summary.outcome()), state(entry.state)];
-        let remarks = remarks.into_iter().filter(|word| !["normal", "finished"].contains(word)).map(str::to_owned);
-        let mut cells = vec![
-            // What the other commands take.
-            entry.source.id().map_or_else(|| entry.source.to_string(), text::safe),
-            text::timestamp(summary.started_ns).replace('T', " ").replace('Z', ""),
-            summary.mode().name().into(),
-            text::duration(summary.duration_ns),
-            text::duration(summary.cpu_ns),
-            text::bytes(summary.peak_memory),
-            status.into_iter().chain(remarks).collect::<Vec<_>>().join(" "),
-            text::request(summary),
-        ];
-        cells.extend(has_labels.then(|| text::labels(summary)));
-        cells
-    };
-    output::table(&titles, entries.iter().map(row))
+    titles.extend(lines.iter().any(|line| !line.ends_with(BETWEEN_CELLS)).then_some("labels"));
+    for (at, lines) in lines.chunks(ROWS_AT_ONCE).enumerate() {
+        let table = output::table(&titles, lines.iter().map(|it| it.split(BETWEEN_CELLS).map(String::from).collect()));
+        output::print(table.split_once('\n').filter(|_| at > 0).map_or(&table, |(_titles, rows)| rows))?;
+    }
+    Ok(())
+}
+
+fn cells(entry: &Entry) -> [String; 9] {
+    let summary = &entry.summary;
+    let status = summary.status.map(|status| status.to_string());
+    let remarks = [outcome(summary.outcome()), state(entry.state)];
+    let remarks = remarks.into_iter().filter(|word| !["normal", "finished"].contains(word)).map(str::to_owned);
+    let rolled_up = summary.is_rolled_up().then(|| format!("roll-up of {}", text::count(summary.requests())));
+    [
+        // What the other commands take.
+        entry.source.id().map_or_else(|| entry.source.to_string(), text::safe),
+        text::timestamp(summary.started_ns).replace('T', " ").replace('Z', ""),
+        summary.mode().name().into(),
+        text::duration(summary.duration_ns),
+        text::duration(summary.cpu_ns),
+        text::bytes(summary.peak_memory),
+        status.into_iter().chain(remarks).chain(rolled_up).collect::<Vec<_>>().join(" "),
+        text::request(summary),
+        text::labels(summary),
+    ]
 }
 
 fn outcome(outcome: Outcome) -> &'static str {
@@ -105,6 +129,12 @@ fn as_json(entry: &Entry) -> Value {
         "outcome": outcome(summary.outcome()),
         "status": summary.status,
         "request": text::request(summary),
+        "endpoint": Some(text::safe(&*summary.endpoint())).filter(|name| !name.is_empty()),
+        "rollup": summary.is_rolled_up(),
+        "requests": summary.requests(),
+        "errors": summary.failures(),
+        "statuses": summary.tally.as_ref().map(|tally| BTreeMap::from_iter(tally.statuses())),
+        "queries": summary.queries,
         "script": text::safe(&summary.script),
         "labels": labels.collect::<Value>(),
         "wall": summary.duration_ns,

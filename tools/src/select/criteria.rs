@@ -4,6 +4,7 @@ use std::fmt;
 use std::num::NonZeroUsize;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use percent_encoding::percent_decode_str;
 use prof_profile::{Mode, Summary};
 
 use crate::pattern::Wildcard;
@@ -14,6 +15,12 @@ pub struct Criteria {
     /// Only profiles that started within this time (10m, 2h) or since this moment in UTC (2027-01-31 14:00)
     #[arg(long, value_name = "WHEN", value_parser = moment, help_heading = "Selection")]
     pub since: Option<SystemTime>,
+    /// Only those that started before this: so long ago (10m, 2h), or a moment in UTC
+    #[arg(long, value_name = "WHEN", value_parser = moment, help_heading = "Selection")]
+    pub until: Option<SystemTime>,
+    /// Only those of this endpoint, such as 'GET /orders/{id}'. * stands for any text, and the method may be left out
+    #[arg(long, value_name = "PATTERN", help_heading = "Selection")]
+    pub endpoint: Option<String>,
     /// Only those whose URL, or else script, holds this text. With a *, the whole URL must match
     #[arg(long, value_name = "TEXT", help_heading = "Selection")]
     pub url: Option<String>,
@@ -23,7 +30,7 @@ pub struct Criteria {
     /// Only those recorded in this mode
     #[arg(long, value_name = "MODE", value_parser = mode, help_heading = "Selection")]
     pub in_mode: Option<Mode>,
-    /// Only the N that took longest
+    /// Only the N whole profiles that took longest
     #[arg(long, value_name = "N", help_heading = "Selection")]
     pub slowest: Option<NonZeroUsize>,
 }
@@ -33,22 +40,61 @@ impl Criteria {
         self.to_string().is_empty()
     }
 
-    /// Judges by all but `slowest`, which needs the other profiles.
+    /// Judges a request, or a group from a roll-up, by all but `slowest`, which needs the other profiles.
     pub fn accepts(&self, summary: &Summary) -> bool {
-        let started = text::time(summary.started_ns);
+        let started = text::time(summary.moment_ns());
         self.since.is_none_or(|since| started >= since)
+            && self.until.is_none_or(|until| started < until)
             && self.in_mode.is_none_or(|mode| mode == summary.mode())
+            && self.endpoint.as_ref().is_none_or(|pattern| is_endpoint(&summary.endpoint(), pattern))
             && self.url.as_ref().is_none_or(|url| has_url(summary, url))
             && self.label.iter().all(|label| has_label(summary, label))
     }
+
+    /// Judges a file. A roll-up keeps the groups that are accepted, and is wanted if there are any.
+    pub fn narrow(&self, summary: &mut Summary) -> bool {
+        if !summary.is_rolled_up() {
+            return self.accepts(summary);
+        }
+        summary.retain_groups(|group| self.slowest.is_none() && self.accepts(group));
+        !summary.groups.is_empty()
+    }
 }
 
-pub fn has_url(summary: &Summary, wanted: &str) -> bool {
-    let url = if summary.url.is_empty() { crate::text::request(summary) } else { crate::text::safe(&summary.url) };
-    // A URL that was pasted from a browser has a scheme and a host, which profiles do not store.
-    let wanted = wanted.split_once("://").map_or(wanted, |(_, rest)| rest.find('/').map_or("/", |at| &rest[at..]));
-    let pattern = if wanted.contains('*') { wanted.to_owned() } else { format!("*{wanted}*") };
-    Wildcard::new_case_insensitive(&pattern).matches(&url)
+fn is_endpoint(name: &str, pattern: &str) -> bool {
+    let (name, pattern) = (text::safe(name), Wildcard::new_case_insensitive(pattern.trim()));
+    pattern.matches(&name) || pattern.matches(without_method(&name))
+}
+
+/// `/shop` for `GET /shop`. Any other name stays as it is.
+pub fn without_method(request: &str) -> &str {
+    let words = request.split_once(' ').filter(|(method, _)| method.bytes().all(|byte| byte.is_ascii_uppercase()));
+    words.map_or(request, |(_, rest)| rest)
+}
+
+fn has_url(summary: &Summary, wanted: &str) -> bool {
+    if !summary.url.is_empty() {
+        return UrlPattern::new(wanted).matches(&text::safe(&summary.url));
+    }
+    let request = text::request(summary);
+    UrlPattern::new(wanted).matches(if summary.is_rolled_up() { without_method(&request) } else { &request })
+}
+
+/// Text that a URL holds or, if it has a `*`, a pattern for all of it. `é` and `%C3%A9` are the same.
+pub struct UrlPattern(Wildcard);
+
+impl UrlPattern {
+    pub fn new(typed: &str) -> Self {
+        // A URL that was pasted from a browser has a scheme and a host, which profiles do not store.
+        let path = typed.split_once("://").map_or(typed, |(_, rest)| rest.find('/').map_or("/", |at| &rest[at..]));
+        let decoded = percent_decode_str(path).decode_utf8_lossy();
+        let pattern = if path.contains('*') { decoded.into_owned() } else { format!("*{decoded}*") };
+        Self(Wildcard::new_case_insensitive(&pattern))
+    }
+
+    pub fn matches(&self, url: &str) -> bool {
+        self.0.matches(&percent_decode_str(url).decode_utf8_lossy())
+    }
 }
 
 fn has_label(summary: &Summary, wanted: &str) -> bool {
@@ -61,16 +107,19 @@ fn has_label(summary: &Summary, wanted: &str) -> bool {
 /// The options that were given.
 impl fmt::Display for Criteria {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let options = (self.since.iter().map(|&since| format!("--since {}", humantime::format_rfc3339_seconds(since))))
-            .chain(self.url.iter().map(|url| format!("--url {url}")))
-            .chain(self.label.iter().map(|label| format!("--label {label}")))
-            .chain(self.in_mode.iter().map(|mode| format!("--in-mode {}", mode.name())))
-            .chain(self.slowest.iter().map(|slowest| format!("--slowest {slowest}")));
+        let moments = [("since", self.since), ("until", self.until)].into_iter();
+        let options = (moments
+            .filter_map(|(name, at)| Some(format!("--{name} {}", humantime::format_rfc3339_seconds(at?)))))
+        .chain(self.endpoint.iter().map(|endpoint| format!("--endpoint '{endpoint}'")))
+        .chain(self.url.iter().map(|url| format!("--url {url}")))
+        .chain(self.label.iter().map(|label| format!("--label {label}")))
+        .chain(self.in_mode.iter().map(|mode| format!("--in-mode {}", mode.name())))
+        .chain(self.slowest.iter().map(|slowest| format!("--slowest {slowest}")));
         f.write_str(&options.collect::<Vec<_>>().join(" "))
     }
 }
 
-fn moment(typed: &str) -> Result<SystemTime, &'static str> {
+pub fn moment(typed: &str) -> Result<SystemTime, &'static str> {
     let typed = typed.trim();
     if let Ok(ago) = humantime::parse_duration(typed) {
         return Ok(SystemTime::now().checked_sub(ago).map_or(UNIX_EPOCH, |then| then.max(UNIX_EPOCH)));

@@ -7,12 +7,14 @@ use std::sync::{Arc, mpsc};
 use std::{fmt, thread};
 
 use anyhow::{Context, Result, bail};
-use prof_profile::{Profile, Recording, State, Timeline, dir, read};
+use prof_profile::{Profile, Recording, State, Summary, Timeline, dir, read};
 
 use crate::{output, text};
 
 /// A merge of more profiles keeps no timeline, so that its memory follows the distinct stacks.
 const MAX_TIMELINES: usize = 200;
+
+pub type GroupFilter = Arc<dyn Fn(&Summary) -> bool + Send + Sync>;
 
 /// Where one profile comes from.
 #[derive(Clone)]
@@ -22,6 +24,8 @@ pub struct Source {
     pub(super) piped: Option<Arc<[u8]>>,
     /// Whether it is an error if this cannot be read. A file that was just found in a directory is skipped.
     pub required: bool,
+    /// Which groups to take, if this is a roll-up.
+    pub groups: Option<GroupFilter>,
 }
 
 impl fmt::Display for Source {
@@ -32,7 +36,7 @@ impl fmt::Display for Source {
 
 impl Source {
     pub fn found(path: PathBuf) -> Self {
-        Self { path, piped: None, required: false }
+        Self { path, piped: None, required: false, groups: None }
     }
 
     /// A file or a pipe that the user named; `-` is stdin.
@@ -46,7 +50,7 @@ impl Source {
             (path, (!path.is_file()).then(|| drain(File::open(path)?)))
         };
         let piped = piped.transpose().with_context(|| format!("cannot read {}", text::path(path)))?;
-        Ok(Self { path: path.to_owned(), piped, required: true })
+        Ok(Self { path: path.to_owned(), piped, required: true, groups: None })
     }
 
     /// The id that the file is named by, unless it has been renamed.
@@ -67,6 +71,14 @@ impl Source {
     }
 
     fn read(&self, may_wait: bool) -> Result<Recording, read::Error> {
+        let mut recording = self.read_all(may_wait)?;
+        if let Some(is_wanted) = &self.groups {
+            recording.retain_groups(&**is_wanted);
+        }
+        Ok(recording)
+    }
+
+    fn read_all(&self, may_wait: bool) -> Result<Recording, read::Error> {
         if let Some(bytes) = &self.piped {
             return read::from_bytes(bytes);
         } else if may_wait {

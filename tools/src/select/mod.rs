@@ -4,14 +4,16 @@ mod criteria;
 mod dirs;
 mod load;
 
+use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use prof_profile::{State, Summary, dir, read};
 
 pub use criteria::Criteria;
 pub use dirs::Dirs;
-pub use load::{Source, each_recording, merge};
+pub use load::{GroupFilter, Source, each_recording, merge};
 
 use crate::view::{Shape, View};
 use crate::{output, text};
@@ -55,14 +57,15 @@ impl Scope {
     /// The profiles to merge: those named, or else all that meet the criteria, or else the newest run. Never empty.
     pub fn sources(&self, names: &[PathBuf]) -> Result<Vec<Source>> {
         let sources = if !self.criteria.is_empty() {
-            self.chosen(self.entries(names)?)?
+            self.chosen(self.candidates(names)?)?
         } else if names.is_empty() {
             let entries = newest_run(self.dirs.files()?)?;
             if entries.is_empty() {
                 bail!("{}", self.dirs.nothing_found());
             }
-            announce("the newest run: ", &entries);
-            entries.into_iter().map(|entry| entry.source).collect()
+            let sources: Vec<Source> = entries.into_iter().map(|entry| entry.source).collect();
+            announce("the newest run: ", &sources)?;
+            sources
         } else {
             self.resolve(names)?
         };
@@ -76,37 +79,54 @@ impl Scope {
         if self.criteria.is_empty() {
             return Ok(sources);
         }
-        self.chosen(self.meeting_criteria(sources)?)
+        self.chosen(sources)
     }
 
-    fn chosen(&self, entries: Vec<Entry>) -> Result<Vec<Source>> {
-        if entries.is_empty() {
+    fn chosen(&self, candidates: Vec<Source>) -> Result<Vec<Source>> {
+        let sources = self.meeting_criteria(candidates, |entry| entry.source)?;
+        if sources.is_empty() {
             bail!("no profile matches {}. `prof list` shows what there is.", self.criteria);
         }
-        announce("", &entries);
-        Ok(entries.into_iter().map(|entry| entry.source).collect())
+        announce("", &sources)?;
+        Ok(sources)
     }
 
-    /// The summaries of the named profiles, or else of all, that meet the criteria; oldest first.
+    /// The named profiles, or else all, whether or not they meet the criteria.
+    pub fn candidates(&self, names: &[PathBuf]) -> Result<Vec<Source>> {
+        if names.is_empty() { self.dirs.files() } else { self.resolve(names) }
+    }
+
+    /// The summaries of the named profiles, or else of all, that meet the criteria; oldest first. Those of roll-ups
+    /// come without their groups.
     pub fn entries(&self, names: &[PathBuf]) -> Result<Vec<Entry>> {
-        self.meeting_criteria(if names.is_empty() { self.dirs.files()? } else { self.resolve(names)? })
+        self.meeting_criteria(self.candidates(names)?, |mut entry| {
+            entry.summary.groups = Vec::new();
+            entry
+        })
     }
 
-    fn meeting_criteria(&self, mut sources: Vec<Source>) -> Result<Vec<Entry>> {
+    /// What `keep` makes of each profile that meets the criteria; oldest first. One summary is in memory at a time.
+    pub fn meeting_criteria<T>(&self, mut sources: Vec<Source>, mut keep: impl FnMut(Entry) -> T) -> Result<Vec<T>> {
         if let Some(since) = self.criteria.since {
             let first_id = dir::new_id(since, 0);
             sources.retain(|source| source.id().is_none_or(|id| *id >= *first_id));
         }
-        let mut entries = Vec::new();
-        for source in output::progress("Selecting", sources.len()).wrap_iter(sources.iter()) {
-            entries.extend(source.entry()?.filter(|entry| self.criteria.accepts(&entry.summary)));
+        let criteria = self.criteria.clone();
+        let groups: GroupFilter = Arc::new(move |group| criteria.accepts(group));
+        let mut kept = Vec::new();
+        for source in output::progress("Selecting", sources.len()).wrap_iter(sources.into_iter()) {
+            let Some(mut entry) = source.entry()? else { continue };
+            if self.criteria.narrow(&mut entry.summary) {
+                entry.source.groups = Some(Arc::clone(&groups));
+                kept.push((entry.summary.started_ns, entry.summary.duration_ns, keep(entry)));
+            }
         }
         if let Some(slowest) = self.criteria.slowest {
-            entries.sort_by_key(|entry| std::cmp::Reverse(entry.summary.duration_ns));
-            entries.truncate(slowest.get());
+            kept.sort_by_key(|&(_, duration_ns, _)| Reverse(duration_ns));
+            kept.truncate(slowest.get());
         }
-        entries.sort_by_key(|entry| entry.summary.started_ns);
-        Ok(entries)
+        kept.sort_by_key(|&(started_ns, ..)| started_ns);
+        Ok(kept.into_iter().map(|(.., item)| item).collect())
     }
 
     /// Each file once, however many names lead to it.
@@ -177,13 +197,14 @@ fn newest_run(sources: Vec<Source>) -> Result<Vec<Entry>> {
     Ok(entries)
 }
 
-fn announce(lead: &str, entries: &[Entry]) {
-    let Some(Entry { source, summary, .. }) = entries.first() else { return };
+fn announce(lead: &str, sources: &[Source]) -> Result<()> {
+    let Some(Entry { source, summary, .. }) = sources[0].entry()? else { return Ok(()) };
     let age = text::age(summary.started_ns);
-    match entries.len() {
-        1 => note!("using {lead}{source} ({}, {age})", text::request(summary)),
+    match sources.len() {
+        1 => note!("using {lead}{source} ({}, {age})", text::request(&summary)),
         n => note!("using {lead}{}, the first of them {source} ({age})", text::plural(n, "profile")),
     }
+    Ok(())
 }
 
 impl Source {

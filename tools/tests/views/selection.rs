@@ -23,6 +23,11 @@ fn criteria_select_and_what_they_select_is_merged() {
         (".", 1111),
         (". ./", 1111),
         ("--since 1h", 1110),
+        ("--until 25m", 11),
+        ("--since 1h --until 10m", 110),
+        ("--endpoint 'GET /shop'", 101),
+        ("--endpoint /", 1000),
+        ("--endpoint '/C*'", 10),
         ("--url /shop", 101),
         ("--url https://example.com/shop?page=2", 1),
         ("--label route", 10),
@@ -37,6 +42,31 @@ fn criteria_select_and_what_they_select_is_merged() {
     assert_eq!(place.json("list -n 2")[0]["request"], "GET /shop");
     place.refuses("top --url /blog", "no profile matches --url /blog");
     place.refuses("top --since soon", "expected a duration");
+}
+
+#[test]
+fn criteria_select_within_roll_ups() {
+    let place = Place::new();
+    roll_up([request("/orders/1", 1, 61), request("/orders/2", 2, 61), request("/caf%C3%A9", 10, 59)], &place);
+    roll_up([request("/orders/3", 100, 5)], &place);
+    request("/orders/4", 1000, 3).save(&place);
+    for (options, ms, requests) in [
+        (".", 1113, 5),
+        ("--endpoint '/orders/{id}'", 1103, 4),
+        ("--since 1h", 1110, 3),
+        ("--until 1h", 3, 2),
+        ("--url café", 10, 1),
+        ("--url '/orders/*' --until 4m", 103, 3),
+        ("--slowest 3", 1000, 1),
+    ] {
+        assert_eq!(place.json(&format!("top {options}"))["total"], ms * MS, "{options}");
+        let listed = place.json(&format!("list {options}"));
+        let counts = listed.as_array().unwrap().iter().map(|row| row["requests"].as_u64().unwrap());
+        assert_eq!(counts.sum::<u64>(), requests, "{options}");
+    }
+    let endpoints = place.json("list").as_array().unwrap().iter().map(|row| row["endpoint"].clone()).collect::<Value>();
+    assert_eq!(endpoints, serde_json::json!([null, "GET /orders/{id}", "GET /orders/{id}"]));
+    assert_has(&place.prof("list"), "roll-up of 3 several endpoints");
 }
 
 #[test]

@@ -101,6 +101,19 @@ impl Sketch {
     }
 }
 
+/// Saves these requests as one roll-up of a minute.
+pub fn roll_up(requests: impl IntoIterator<Item = Sketch>, dir: impl AsRef<Path>) -> PathBuf {
+    let (mut rollup, mut last_ns) = (rollup::Rollup::default(), 0);
+    for Sketch { summary, mut recorder } in requests {
+        last_ns = summary.started_ns.max(last_ns);
+        rollup.add(summary, recorder.take_batch()).unwrap();
+    }
+    let id = dir::new_id(UNIX_EPOCH + Duration::from_nanos(last_ns + 1000), fastrand::u32(..));
+    let (summary, batch) = rollup.finish(id, 60_000 * MS, |_| {});
+    fs::create_dir_all(&dir).unwrap();
+    Writer::create(dir.as_ref(), &summary, &batch).unwrap().path().to_owned()
+}
+
 /// A request of one second, with recursion, vendor code, built-in functions and a statement.
 pub fn shop() -> Sketch {
     const CART: &str = "/app/index.php #3 > App\\Cart::total @/app/Cart.php:10";

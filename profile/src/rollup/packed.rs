@@ -1,0 +1,91 @@
+//! A roll-up's stacks and lots as they are stored: in columns, and deflated. A busy machine writes thousands of these
+//! a day, and each repeats the names of the same functions.
+
+use miniz_oxide::{deflate, inflate};
+use prost::Message;
+
+use super::{Amount, Lot};
+use crate::{Batch, Metric, NodeId};
+
+/// Higher levels save little, and take the worker twice as long.
+const LEVEL: u8 = 3;
+/// A writer starts a new roll-up long before this.
+const MAX_INFLATED: usize = 256 << 20;
+const NUMBERS_PER_LOT: usize = 7;
+
+#[derive(prost::Message)]
+struct Packed {
+    /// The tables, without values.
+    #[prost(message, required, tag = "1")]
+    tables: Batch,
+    /// Seven numbers a lot: its group, its requests, how many stacks it lists, its summed duration and CPU time, how
+    /// much its fastest request is below the mean duration, and how much its slowest is above it.
+    #[prost(uint64, repeated, tag = "2")]
+    lots: Vec<u64>,
+    /// The stacks of each lot in turn, in rising order. Each is stored as its distance from the one before it.
+    #[prost(uint32, repeated, tag = "3")]
+    nodes: Vec<u32>,
+    #[prost(message, repeated, tag = "4")]
+    columns: Vec<Column>,
+}
+
+#[derive(prost::Message)]
+struct Column {
+    #[prost(enumeration = "Metric", tag = "1")]
+    metric: i32,
+    /// One for each entry of `nodes`.
+    #[prost(uint64, repeated, tag = "2")]
+    values: Vec<u64>,
+}
+
+/// The batch that a roll-up's file holds.
+pub(super) fn pack(tables: Batch, lots: impl Iterator<Item = Lot>) -> Batch {
+    let mut packed = Packed { tables, ..Packed::default() };
+    let mut columns = Metric::ALL.map(|_| Vec::<u64>::new());
+    for mut lot in lots {
+        lot.amounts.sort_unstable_by_key(|amount| amount.node);
+        let (first_row, mut previous) = (packed.nodes.len(), 0);
+        for amounts in lot.amounts.chunk_by(|a, b| a.node == b.node) {
+            let (row, node) = (packed.nodes.len(), amounts[0].node.0);
+            packed.nodes.push(node - std::mem::replace(&mut previous, node));
+            for amount in amounts {
+                let column = &mut columns[amount.metric as usize];
+                column.resize(row + 1, 0);
+                column[row] = column[row].saturating_add(amount.value);
+            }
+        }
+        let (rows, mean) = ((packed.nodes.len() - first_row) as u64, lot.duration_ns / lot.requests.max(1));
+        let (below, above) = (mean.saturating_sub(lot.shortest_ns), lot.longest_ns.saturating_sub(mean));
+        packed.lots.extend([lot.run as u64, lot.requests, rows, lot.duration_ns, lot.cpu_ns, below, above]);
+    }
+    for (metric, mut values) in Metric::ALL.into_iter().zip(columns).filter(|(_, values)| !values.is_empty()) {
+        values.resize(packed.nodes.len(), 0);
+        packed.columns.push(Column { metric: metric as i32, values });
+    }
+    Batch { packed: deflate::compress_to_vec(&packed.encode_to_vec(), LEVEL), ..Batch::default() }
+}
+
+/// The tables and the lots in a roll-up's batch. Every stack that a lot lists is in the tables.
+pub(crate) fn unpack(bytes: &[u8]) -> Result<(Batch, Vec<Lot>), &'static str> {
+    const FAULT: &str = "a roll-up cannot be decoded";
+    let bytes = inflate::decompress_to_vec_with_limit(bytes, MAX_INFLATED).map_err(|_| FAULT)?;
+    let Packed { tables, lots, nodes, columns } = Packed::decode(&bytes[..]).map_err(|_| FAULT)?;
+    if !columns.iter().all(|column| Metric::is_valid(column.metric) && column.values.len() == nodes.len()) {
+        return Err(FAULT);
+    }
+    let mut rows = nodes.iter().enumerate();
+    let lot = |&[group, requests, listed, duration_ns, cpu_ns, below, above]: &[u64; NUMBERS_PER_LOT]| {
+        let (mut amounts, mut node) = (Vec::new(), 0u32);
+        for _ in 0..listed {
+            let (row, &distance) = rows.next()?;
+            node = node.checked_add(distance).filter(|&node| (node as usize) < tables.nodes.len() / 2)?;
+            let amount = |it: &Column| Amount { metric: it.metric(), node: NodeId(node), value: it.values[row] };
+            amounts.extend(columns.iter().map(amount).filter(|amount| amount.value != 0));
+        }
+        let mean = duration_ns.checked_div(requests)?;
+        let (shortest_ns, longest_ns) = (mean.saturating_sub(below), mean.saturating_add(above));
+        Some(Lot { run: group.try_into().ok()?, requests, duration_ns, cpu_ns, shortest_ns, longest_ns, amounts })
+    };
+    let lots = lots.as_chunks().0.iter().map(lot).collect::<Option<_>>().ok_or(FAULT)?;
+    Ok((tables, lots))
+}

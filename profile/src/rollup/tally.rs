@@ -1,0 +1,160 @@
+//! Summaries that stand for many requests.
+
+use std::sync::LazyLock;
+
+use hdrhistogram::Histogram;
+
+use crate::{Outcome, Summary};
+
+/// A sum keeps no more different warnings.
+const MAX_WARNINGS: usize = 20;
+
+/// What a sum of requests has in place of one status and one duration.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Tally {
+    #[prost(uint64, tag = "1")]
+    pub requests: u64,
+    /// See [`Summary::failures`].
+    #[prost(uint64, tag = "2")]
+    pub failures: u64,
+    /// Two numbers for each status, in rising order: the status, and how many requests had it.
+    #[prost(uint64, repeated, tag = "3")]
+    statuses: Vec<u64>,
+    /// Two numbers for each bucket of the histogram that is not empty, in rising order: the duration in its middle,
+    /// and its count.
+    #[prost(uint64, repeated, tag = "4")]
+    durations: Vec<u64>,
+    /// The time from the start of the first request to the start of the last.
+    #[prost(uint64, tag = "5")]
+    pub span_ns: u64,
+}
+
+/// An empty histogram of nanoseconds, which grows as needed. No bucket is wider than 0.8% of its values.
+pub fn new_histogram() -> Histogram<u64> {
+    Histogram::new(2).expect("two significant digits are allowed")
+}
+
+impl Tally {
+    /// Each status with its number of requests.
+    pub fn statuses(&self) -> impl Iterator<Item = (u64, u64)> + '_ {
+        pairs(&self.statuses)
+    }
+
+    /// Each duration, to within 0.4%, with its number of requests.
+    pub fn durations(&self) -> impl Iterator<Item = (u64, u64)> + '_ {
+        pairs(&self.durations)
+    }
+
+    fn of_one(request: &Summary) -> Self {
+        static BUCKETS: LazyLock<Histogram<u64>> = LazyLock::new(new_histogram);
+        Self {
+            requests: 1,
+            failures: request.failures(),
+            statuses: request.status.map_or(Vec::new(), |status| vec![status.unsigned_abs().into(), 1]),
+            durations: vec![BUCKETS.median_equivalent(request.duration_ns), 1],
+            span_ns: 0,
+        }
+    }
+}
+
+fn pairs(numbers: &[u64]) -> impl Iterator<Item = (u64, u64)> + '_ {
+    numbers.chunks_exact(2).map(|pair| (pair[0], pair[1]))
+}
+
+fn add(sum: &mut u64, amount: u64) {
+    *sum = sum.saturating_add(amount);
+}
+
+/// Adds one list of values and counts to another.
+fn add_counts(sums: &mut Vec<u64>, more: &[u64]) {
+    for (value, count) in pairs(more) {
+        match sums.as_chunks::<2>().0.binary_search_by_key(&value, |pair| pair[0]) {
+            Ok(at) => add(&mut sums[2 * at + 1], count),
+            Err(at) => drop(sums.splice(2 * at..2 * at, [value, count])),
+        }
+    }
+}
+
+impl Summary {
+    /// Whether this is a sum of requests: a roll-up file, or a group from one.
+    pub fn is_rolled_up(&self) -> bool {
+        self.tally.is_some()
+    }
+
+    /// How many requests this stands for, which is 1 unless it is rolled up.
+    pub fn requests(&self) -> u64 {
+        self.tally.as_ref().map_or(1, |tally| tally.requests)
+    }
+
+    /// How many of them ended with a fatal error, a status of 500 or more, or an exit code other than 0.
+    pub fn failures(&self) -> u64 {
+        let is_bad = |status| if self.url.is_empty() { status != 0 } else { status >= 500 };
+        let has_failed = self.outcome() != Outcome::Normal || self.status.is_some_and(is_bad);
+        self.tally.as_ref().map_or(has_failed.into(), |tally| tally.failures)
+    }
+
+    /// The time by which this is selected: when the request started, or the middle of the starts of those in a sum.
+    pub fn moment_ns(&self) -> u64 {
+        self.started_ns.saturating_add(self.tally.as_ref().map_or(0, |tally| tally.span_ns / 2))
+    }
+
+    /// Keeps some of a roll-up's groups, and brings its own sums in line with them.
+    pub fn retain_groups(&mut self, keep: impl FnMut(&Summary) -> bool) {
+        let before = self.groups.len();
+        self.groups.retain(keep);
+        if self.groups.len() < before {
+            self.sum_up_groups();
+        }
+    }
+
+    /// Makes a roll-up's own figures the sums of its groups. The histogram stays with the groups.
+    pub(super) fn sum_up_groups(&mut self) {
+        let groups = std::mem::take(&mut self.groups);
+        (self.tally, self.queries) = (Some(Tally::default()), None);
+        (self.duration_ns, self.cpu_ns, self.ticks, self.gc_runs, self.peak_memory) = (0, 0, 0, 0, 0);
+        groups.iter().for_each(|group| self.absorb(group));
+        self.tally.iter_mut().for_each(|tally| tally.durations = Vec::new());
+        let shared = groups.first().filter(|first| groups.iter().all(|group| group.endpoint == first.endpoint));
+        self.endpoint = shared.map_or(String::new(), |group| group.endpoint.clone());
+        self.groups = groups;
+    }
+
+    /// Adds a request, or another sum, to this sum.
+    pub(super) fn absorb(&mut self, other: &Summary) {
+        let single;
+        let more = match &other.tally {
+            Some(tally) => tally,
+            None => {
+                single = Tally::of_one(other);
+                &single
+            }
+        };
+        let tally = self.tally.get_or_insert_default();
+        if tally.requests == 0 {
+            self.started_ns = other.started_ns;
+        }
+        let last_ns = self.started_ns.saturating_add(tally.span_ns).max(other.started_ns.saturating_add(more.span_ns));
+        self.started_ns = self.started_ns.min(other.started_ns);
+        tally.span_ns = last_ns - self.started_ns;
+        add(&mut tally.requests, more.requests);
+        add(&mut tally.failures, more.failures);
+        add_counts(&mut tally.statuses, &more.statuses);
+        add_counts(&mut tally.durations, &more.durations);
+
+        add(&mut self.duration_ns, other.duration_ns);
+        add(&mut self.cpu_ns, other.cpu_ns);
+        add(&mut self.ticks, other.ticks);
+        add(&mut self.gc_runs, other.gc_runs);
+        if let Some(queries) = other.queries {
+            add(self.queries.get_or_insert(0), queries);
+        }
+        self.peak_memory = self.peak_memory.max(other.peak_memory);
+        self.period_ns = self.period_ns.max(other.period_ns);
+        self.alloc_interval = self.alloc_interval.max(other.alloc_interval);
+        for warning in &other.warnings {
+            if self.warnings.len() < MAX_WARNINGS {
+                self.warn(warning);
+            }
+        }
+    }
+}
