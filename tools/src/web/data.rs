@@ -1,7 +1,8 @@
 //! Packs a profile for `tools/web/src/data.js`: a head in JSON, a zero byte, and columns of varints, all deflated.
 //!
-//! The columns have one number for each node, in depth-first order: its depth, its function, its line, and then its
-//! value in each of the head's metrics. The page numbers these nodes from 1.
+//! The columns have one number for each node, in depth-first order: its depth, its function, its line, the last line
+//! of its range, its opline, and then its value in each of the head's metrics.
+//! The page numbers these nodes from 1.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -15,6 +16,7 @@ use serde::Serialize;
 
 use super::ReportOptions;
 use super::excerpt::{Excerpt, excerpts};
+use super::slowest::{SlowRequest, slowest};
 use crate::text;
 use crate::view::{Repeat, View, sum};
 
@@ -40,6 +42,8 @@ struct Head<'a> {
     memory_limit: u64,
     repeats: Vec<RepeatRow>,
     functions: Vec<FunctionRow<'a>>,
+    oplines: &'a [String],
+    slowest: Vec<SlowRequest>,
     timelines: Vec<TimelineRow>,
     size: usize,
     home: Option<&'a str>,
@@ -49,6 +53,8 @@ struct Head<'a> {
 #[serde(rename_all = "camelCase")]
 struct MetricRow {
     name: &'static str,
+    noun: &'static str,
+    unit: &'static str,
     why_empty: Option<String>,
 }
 
@@ -72,6 +78,8 @@ struct FunctionRow<'a> {
 
 #[derive(Serialize)]
 struct TimelineRow {
+    id: String,
+    labels: String,
     title: String,
     duration: u64,
     samples: Vec<[u64; 4]>,
@@ -83,6 +91,9 @@ struct Numbering {
     functions: Vec<FunctionId>,
     of_function: Vec<u32>,
     of_node: Vec<u32>,
+    oplines: Vec<String>,
+    /// For each frame, one more than its position in `oplines`, or 0.
+    opline_of_frame: Vec<u32>,
 }
 
 impl Numbering {
@@ -90,6 +101,7 @@ impl Numbering {
         let mut functions = Vec::new();
         let mut of_function = vec![u32::MAX; view.stacks.functions().len()];
         let mut of_node = vec![0; view.stacks.nodes().len()];
+        let (mut oplines, mut opline_of_frame) = (Vec::new(), vec![0; view.stacks.frames().len()]);
         for (visit, number) in view.walk().iter().zip(1..) {
             of_node[visit.node as usize] = number;
             let function = view.function_at(visit.id());
@@ -97,8 +109,13 @@ impl Numbering {
                 of_function[function.index()] = functions.len() as u32;
                 functions.push(function);
             }
+            let frame = view.stacks[visit.id()].frame;
+            if view.stacks[frame].op.is_some() && opline_of_frame[frame.index()] == 0 {
+                oplines.push(view.opline(frame));
+                opline_of_frame[frame.index()] = oplines.len() as u32;
+            }
         }
-        Self { functions, of_function, of_node }
+        Self { functions, of_function, of_node, oplines, opline_of_frame }
     }
 }
 
@@ -111,7 +128,9 @@ pub fn pack(view: &View, options: ReportOptions, home: Option<&str>) -> Result<V
     let frames = || walk.iter().map(|visit| view.stacks[view.stacks[visit.id()].frame]);
     let depths = walk.iter().map(|visit| visit.depth);
     let functions = frames().map(|frame| numbering.of_function[frame.function.index()]);
-    let shape = depths.chain(functions).chain(frames().map(|frame| frame.line));
+    let lines = frames().map(|frame| frame.line).chain(frames().map(|frame| frame.last_line));
+    let oplines = walk.iter().map(|visit| numbering.opline_of_frame[view.stacks[visit.id()].frame.index()]);
+    let shape = depths.chain(functions).chain(lines).chain(oplines);
     shape.for_each(|number| encode_varint(number.into(), &mut bytes));
     for values in view.metrics().filter_map(|metric| view.values(metric)) {
         walk.iter().for_each(|visit| encode_varint(values[visit.node as usize], &mut bytes));
@@ -122,12 +141,22 @@ pub fn pack(view: &View, options: ReportOptions, home: Option<&str>) -> Result<V
     Ok(deflated.finish()?)
 }
 
-fn head<'a>(view: &'a View, numbering: &Numbering, options: ReportOptions, home: Option<&'a str>) -> Result<Head<'a>> {
+fn head<'a>(
+    view: &'a View,
+    numbering: &'a Numbering,
+    options: ReportOptions,
+    home: Option<&'a str>,
+) -> Result<Head<'a>> {
     let total = |field: fn(&Summary) -> u64| sum(view.summaries().map(field));
     // The stacks' times are without the tracer's own cost, and these should agree with them.
     let correction = sum(view.runs.iter().map(|run| run.correction_ns));
     let fullest = view.summaries().max_by_key(|summary| summary.peak_memory);
-    let metric_row = |metric: Metric| MetricRow { name: metric.name(), why_empty: view.why_empty(metric) };
+    let metric_row = |metric: Metric| MetricRow {
+        name: metric.name(),
+        noun: text::metric(metric),
+        unit: text::Unit::of(metric).name(),
+        why_empty: view.why_empty(metric),
+    };
     let function_at = |node| numbering.of_function[view.function_at(node).index()];
     let repeat_row = |repeat: &Repeat| RepeatRow {
         callee: function_at(repeat.node),
@@ -151,6 +180,8 @@ fn head<'a>(view: &'a View, numbering: &Numbering, options: ReportOptions, home:
         memory_limit: fullest.map_or(0, |summary| summary.memory_limit),
         repeats: view.repeats().iter().map(repeat_row).collect(),
         functions: functions(view, &numbering.functions, options.source),
+        oplines: &numbering.oplines,
+        slowest: slowest(view),
         timelines: timelines(&view.runs, &numbering.of_node),
         size: view.stacks.nodes().len() + 1,
         home,
@@ -196,6 +227,8 @@ fn timelines(runs: &[Run], of_node: &[u32]) -> Vec<TimelineRow> {
     let row = |Run { summary, timeline, .. }: &Run| TimelineRow {
         title: text::request(summary),
         duration: timeline.samples.iter().map(|sample| sample.time_ns).fold(summary.duration_ns.max(1), u64::max),
+        id: text::safe(&summary.id),
+        labels: text::labels(summary),
         samples: (timeline.samples.iter())
             .map(|sample| [sample.time_ns, of_node[sample.node as usize].into(), sample.wall_ns, sample.cpu_ns])
             .collect(),

@@ -3,6 +3,7 @@
 mod data;
 mod excerpt;
 mod page;
+mod slowest;
 
 use anyhow::Result;
 
