@@ -11,6 +11,7 @@ mod chunk;
 mod correction;
 pub mod dir;
 pub mod endpoint;
+pub mod heap;
 mod metric;
 mod profile;
 pub mod read;

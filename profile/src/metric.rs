@@ -22,15 +22,20 @@ pub enum Metric {
     Peak = 7,
     /// Bytes of opcodes and literals that the compiler made, on the file below `[compile]`.
     Compiled = 8,
+    /// Bytes that a path in the heap keeps alive. See [`crate::heap`].
+    Retained = 9,
+    /// How many strings, arrays, objects and resources those are.
+    Values = 10,
 }
 
 impl Metric {
-    pub const ALL: [Self; 9] = {
+    pub const ALL: [Self; 11] = {
         use Metric::*;
-        [Wall, Cpu, Calls, Ops, Alloc, Allocs, Live, Peak, Compiled]
+        [Wall, Cpu, Calls, Ops, Alloc, Allocs, Live, Peak, Compiled, Retained, Values]
     };
 
     pub fn name(self) -> &'static str {
-        ["wall", "cpu", "calls", "ops", "alloc", "allocs", "live", "peak", "compiled"][self as usize]
+        ["wall", "cpu", "calls", "ops", "alloc", "allocs", "live", "peak", "compiled", "retained", "values"]
+            [self as usize]
     }
 }

@@ -22,6 +22,12 @@ pub enum Kind {
     Query = 5,
     /// The scheme and host of a URL, below the built-in function that fetched it.
     Http = 6,
+    /// In a snapshot of the heap, a step on the way to a value: `$bus`, `Bus->listeners`, `[*]`.
+    Holder = 20,
+    /// The class or type of the values at the end of such a path.
+    Type = 21,
+    /// Below a type, the function that allocated those values. Its frame has the line.
+    Origin = 22,
 }
 
 /// A file's size and time of change, which tell whether it is still the file that ran.

@@ -166,6 +166,9 @@ pub struct Summary {
     /// How often the process wrote roll-ups, if this is one.
     #[prost(uint64, tag = "59")]
     pub rollup_ns: u64,
+    /// Present if the profile holds a snapshot of the heap.
+    #[prost(message, optional, tag = "70")]
+    pub heap: Option<crate::heap::HeapFacts>,
 }
 
 impl Summary {

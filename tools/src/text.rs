@@ -99,8 +99,8 @@ impl Unit {
     pub fn of(metric: Metric) -> Self {
         match metric {
             Metric::Wall | Metric::Cpu => Self::Nanoseconds,
-            Metric::Calls | Metric::Ops | Metric::Allocs => Self::Count,
-            Metric::Alloc | Metric::Live | Metric::Peak | Metric::Compiled => Self::Bytes,
+            Metric::Calls | Metric::Ops | Metric::Allocs | Metric::Values => Self::Count,
+            Metric::Alloc | Metric::Live | Metric::Peak | Metric::Compiled | Metric::Retained => Self::Bytes,
         }
     }
 
@@ -144,6 +144,8 @@ pub fn metric(metric: Metric) -> &'static str {
         Metric::Live => "live memory",
         Metric::Peak => "memory at the peak",
         Metric::Compiled => "compiled code",
+        Metric::Retained => "retained memory",
+        Metric::Values => "values",
     }
 }
 

@@ -240,6 +240,7 @@ pub fn how_to_record(metric: Metric) -> &'static str {
         Metric::Alloc | Metric::Allocs | Metric::Live | Metric::Peak => "Record with PROF_MODE=alloc.",
         Metric::Wall | Metric::Cpu => "Record with PROF_MODE=sample.",
         Metric::Compiled => "Only a run that compiles PHP files has it.",
+        Metric::Retained | Metric::Values => "Call Prof\\snapshot(), or use prof attach --heap or PROF_MODE=alloc.",
     }
 }
 

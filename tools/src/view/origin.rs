@@ -31,10 +31,13 @@ impl View {
             Kind::Builtin => Category::Builtin,
             Kind::Engine => Category::Engine,
             Kind::Query | Kind::Http => Category::External,
-            Kind::User | Kind::Script | Kind::Span => match self.path(function) {
-                Some(path) if library(&path).is_some() => Category::Vendor,
-                _ => Category::Application,
-            },
+            Kind::Holder | Kind::Type if self.stacks[function].file.is_none() => Category::Builtin,
+            Kind::User | Kind::Script | Kind::Span | Kind::Holder | Kind::Type | Kind::Origin => {
+                match self.path(function) {
+                    Some(path) if library(&path).is_some() => Category::Vendor,
+                    _ => Category::Application,
+                }
+            }
         }
     }
 

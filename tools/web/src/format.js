@@ -1,6 +1,6 @@
 // Numbers and names as people read them.
 
-/** @typedef {"wall" | "cpu" | "calls" | "ops" | "alloc" | "allocs" | "live" | "peak" | "compiled"} Metric */
+/** @typedef {"wall" | "cpu" | "calls" | "ops" | "alloc" | "allocs" | "live" | "peak" | "compiled" | "retained" | "values"} Metric */
 
 /** @param {number} value @param {number} step @param {string[]} units */
 function scaled(value, step, units) {
@@ -55,6 +55,8 @@ export const METRICS = {
   live: { label: "Live memory", noun: "live memory", format: formatBytes },
   peak: { label: "Memory at the peak", noun: "memory at the peak", format: formatBytes },
   compiled: { label: "Compiled code", noun: "compiled code", format: formatBytes },
+  retained: { label: "Retained memory", noun: "retained memory", format: formatBytes },
+  values: { label: "Values held", noun: "values", format: formatCount },
 };
 
 /** The last part of a path. @param {string} path */
