@@ -12,6 +12,7 @@ mod php;
 mod process;
 mod select;
 mod text;
+mod traffic;
 mod view;
 mod web;
 

@@ -5,8 +5,9 @@ use std::num::NonZeroUsize;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use percent_encoding::percent_decode_str;
-use prof_profile::{Mode, Summary};
+use prof_profile::{Mode, Summary, dir};
 
+use super::Source;
 use crate::pattern::Wildcard;
 use crate::text;
 
@@ -49,6 +50,14 @@ impl Criteria {
             && self.endpoint.as_ref().is_none_or(|pattern| is_endpoint(&summary.endpoint(), pattern))
             && self.url.as_ref().is_none_or(|url| has_url(summary, url))
             && self.label.iter().all(|label| has_label(summary, label))
+    }
+
+    /// Drops the files whose names show that they are from before `since`, which saves opening them.
+    pub fn drop_too_old(&self, sources: &mut Vec<Source>) {
+        if let Some(since) = self.since {
+            let first_id = dir::new_id(since, 0);
+            sources.retain(|source| source.id().is_none_or(|id| *id >= *first_id));
+        }
     }
 
     /// Judges a file. A roll-up keeps the groups that are accepted, and is wanted if there are any.

@@ -25,7 +25,7 @@ pub struct Source {
     /// Whether it is an error if this cannot be read. A file that was just found in a directory is skipped.
     pub required: bool,
     /// Which groups to take, if this is a roll-up.
-    pub groups: Option<GroupFilter>,
+    groups: Option<GroupFilter>,
 }
 
 impl fmt::Display for Source {
@@ -53,13 +53,28 @@ impl Source {
         Ok(Self { path: path.to_owned(), piped, required: true, groups: None })
     }
 
+    /// Narrows which of a roll-up's groups are taken.
+    pub fn keeping(mut self, filter: &GroupFilter) -> Self {
+        let filter = Arc::clone(filter);
+        self.groups = Some(match self.groups {
+            None => filter,
+            Some(earlier) => Arc::new(move |group| earlier(group) && filter(group)),
+        });
+        self
+    }
+
     /// The id that the file is named by, unless it has been renamed.
     pub fn id(&self) -> Option<&str> {
         self.path.file_stem()?.to_str().filter(|stem| time_in_id(stem).is_some())
     }
 
+    /// The same, unless more was added to the name, as in `<id> (copy).prof`.
+    pub fn whole_id(&self) -> Option<&str> {
+        self.id().filter(|id| id.len() == "20270101-120302-123456-9f3a1c7e".len())
+    }
+
     /// `None` for a file that is skipped.
-    pub(super) fn judge<T>(&self, read: Result<T, read::Error>) -> Result<Option<T>> {
+    pub fn judge<T>(&self, read: Result<T, read::Error>) -> Result<Option<T>> {
         match read {
             Ok(content) => return Ok(Some(content)),
             Err(cause) if self.required => bail!("cannot read {self}: {cause}"),

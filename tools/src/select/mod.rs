@@ -3,6 +3,7 @@
 mod criteria;
 mod dirs;
 mod load;
+mod share;
 
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
@@ -14,6 +15,7 @@ use prof_profile::{State, Summary, dir, read};
 pub use criteria::Criteria;
 pub use dirs::Dirs;
 pub use load::{GroupFilter, Source, each_recording, merge};
+pub use share::FairShare;
 
 use crate::view::{Shape, View};
 use crate::{output, text};
@@ -85,10 +87,18 @@ impl Scope {
     fn chosen(&self, candidates: Vec<Source>) -> Result<Vec<Source>> {
         let sources = self.meeting_criteria(candidates, |entry| entry.source)?;
         if sources.is_empty() {
-            bail!("no profile matches {}. `prof list` shows what there is.", self.criteria);
+            bail!(self.nothing_selected());
         }
         announce("", &sources)?;
         Ok(sources)
+    }
+
+    /// What to tell a user who has no profiles, or none that meets the criteria.
+    pub fn nothing_selected(&self) -> String {
+        match self.criteria.is_empty() {
+            true => self.dirs.nothing_found(),
+            false => format!("no profile matches {}. `prof list` shows what there is.", self.criteria),
+        }
     }
 
     /// The named profiles, or else all, whether or not they meet the criteria.
@@ -107,17 +117,14 @@ impl Scope {
 
     /// What `keep` makes of each profile that meets the criteria; oldest first. One summary is in memory at a time.
     pub fn meeting_criteria<T>(&self, mut sources: Vec<Source>, mut keep: impl FnMut(Entry) -> T) -> Result<Vec<T>> {
-        if let Some(since) = self.criteria.since {
-            let first_id = dir::new_id(since, 0);
-            sources.retain(|source| source.id().is_none_or(|id| *id >= *first_id));
-        }
+        self.criteria.drop_too_old(&mut sources);
         let criteria = self.criteria.clone();
         let groups: GroupFilter = Arc::new(move |group| criteria.accepts(group));
         let mut kept = Vec::new();
         for source in output::progress("Selecting", sources.len()).wrap_iter(sources.into_iter()) {
             let Some(mut entry) = source.entry()? else { continue };
             if self.criteria.narrow(&mut entry.summary) {
-                entry.source.groups = Some(Arc::clone(&groups));
+                entry.source = entry.source.keeping(&groups);
                 kept.push((entry.summary.started_ns, entry.summary.duration_ns, keep(entry)));
             }
         }
@@ -208,11 +215,14 @@ fn announce(lead: &str, sources: &[Source]) -> Result<()> {
 }
 
 impl Source {
-    fn entry(&self) -> Result<Option<Entry>> {
-        let read = match &self.piped {
+    pub fn summary(&self) -> Result<(Summary, State), read::Error> {
+        match &self.piped {
             Some(bytes) => read::from_bytes(bytes).map(|recording| (recording.summary, recording.state)),
             None => read::summary(&self.path),
-        };
-        Ok(self.judge(read)?.map(|(summary, state)| Entry { source: self.clone(), summary, state }))
+        }
+    }
+
+    fn entry(&self) -> Result<Option<Entry>> {
+        Ok(self.judge(self.summary())?.map(|(summary, state)| Entry { source: self.clone(), summary, state }))
     }
 }

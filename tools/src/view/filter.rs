@@ -39,7 +39,7 @@ struct Fate {
 }
 
 impl Filters {
-    fn describe(&self) -> String {
+    pub fn describe(&self) -> String {
         let switches =
             [("vendor", self.fold_vendor), ("builtins", self.fold_builtins), ("recursion", self.fold_recursion)];
         let options = (self.focus.iter().map(|pattern| format!("--focus {pattern}")))

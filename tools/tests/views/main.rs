@@ -3,6 +3,7 @@
 mod annotate;
 mod check;
 mod diff;
+mod endpoints;
 mod exports;
 mod flamegraph;
 mod selection;

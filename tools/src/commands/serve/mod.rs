@@ -1,4 +1,3 @@
-mod catalog;
 mod hosts;
 mod site;
 mod visitors;
@@ -7,7 +6,7 @@ use std::io::ErrorKind;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -17,9 +16,9 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 
 use crate::output;
 use crate::select::Scope;
+use crate::traffic::Catalog;
 use crate::view::Shape;
 use crate::web::ReportOptions;
-use catalog::Catalog;
 use hosts::Hosts;
 use site::Site;
 
@@ -62,7 +61,7 @@ Examples:
 
 pub fn run(mut args: Args) -> Result<ExitCode> {
     args.scope.dirs.dir = args.directory.or(args.scope.dirs.dir);
-    let catalog = Catalog::open(args.scope)?;
+    let catalog = Catalog::watching(args.scope)?;
     let listener = listen(args.bind, args.port)?;
     let address = listener.local_addr()?;
     // Only Linux tells whose a connection is.
@@ -75,9 +74,14 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     let ip = if args.bind.is_unspecified() { Ipv4Addr::LOCALHOST.into() } else { args.bind };
     output::print(&format!("Serving profiles at http://{}/ (Ctrl-C stops it)\n", SocketAddr::new(ip, address.port())))?;
 
+    // The first page then has less to wait for.
+    let site = Arc::new(site);
+    let early = Arc::clone(&site);
+    std::thread::spawn(move || early.catalog.lock().map(|mut catalog| catalog.refresh()).is_ok());
+
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(MAX_PAGES_AT_ONCE).build()?;
-    runtime.block_on(answer_forever(listener, Arc::new(site), is_private))
+    runtime.block_on(answer_forever(listener, site, is_private))
 }
 
 fn listen(ip: IpAddr, port: Option<u16>) -> Result<TcpListener> {
@@ -99,10 +103,12 @@ async fn answer_forever(listener: TcpListener, site: Arc<Site>, is_private: bool
             tokio::time::sleep(Duration::from_millis(100)).await;
             continue;
         };
-        let (site, is_welcome) = (Arc::clone(&site), !is_private || visitors::is_ours(client, server));
+        // The kernel's table of connections may be long, so it is read where waiting holds up no other visitor.
+        let is_welcome = Arc::new(LazyLock::new(move || !is_private || visitors::is_ours(client, server)));
+        let site = Arc::clone(&site);
         let service = service_fn(move |request: hyper::Request<_>| {
-            let (site, (head, _)) = (Arc::clone(&site), request.into_parts());
-            tokio::task::spawn_blocking(move || site.answer(&head, is_welcome))
+            let (site, is_welcome, (head, _)) = (Arc::clone(&site), Arc::clone(&is_welcome), request.into_parts());
+            tokio::task::spawn_blocking(move || site.answer(&head, **is_welcome))
         });
         tokio::spawn(http1::Builder::new().timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), service));
     }

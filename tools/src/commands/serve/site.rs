@@ -9,9 +9,9 @@ use hyper::http::request::Parts;
 use hyper::{Method, Response, StatusCode};
 use percent_encoding::percent_decode_str;
 
-use super::catalog::{Catalog, Row};
 use super::hosts::Hosts;
-use crate::select::{Source, merge};
+use crate::select::{FairShare, Source, merge};
+use crate::traffic::{Catalog, Row, Selection};
 use crate::view::{Shape, View};
 use crate::web::{self, ReportOptions};
 
@@ -49,12 +49,14 @@ impl Site {
         let answer = match request.uri.path() {
             "/" => self.listing(query).map(|json| response(StatusCode::OK, HTML, web::list_page(&json))),
             "/profiles.json" => self.listing(query).map(|json| response(StatusCode::OK, JSON, json)),
+            "/overview.json" => self.overview(query).map(|json| response(StatusCode::OK, JSON, json)),
+            "/endpoint" => self.endpoint(query),
             "/merged" => {
                 let rows = self.catalog().rows();
-                self.report(&matching(rows, query), "./")
+                self.report(sources_of(&matching(rows, query)), "./")
             }
             path => match path.strip_prefix("/report/") {
-                Some(keys) => self.report(&self.named(keys).unwrap_or_default(), "../"),
+                Some(keys) => self.report(sources_of(&self.named(keys).unwrap_or_default()), "../"),
                 None => Ok(refusal(StatusCode::NOT_FOUND, "There is no such page.")),
             },
         };
@@ -62,11 +64,23 @@ impl Site {
     }
 
     fn catalog(&self) -> MutexGuard<'_, Catalog> {
-        self.catalog.lock().unwrap_or_else(PoisonError::into_inner)
+        let mut catalog = self.catalog.lock().unwrap_or_else(PoisonError::into_inner);
+        catalog.refresh();
+        catalog
+    }
+
+    fn overview(&self, query: &str) -> Result<String> {
+        Ok(serde_json::to_string(&self.catalog().overview(&selection(query)))?)
+    }
+
+    fn endpoint(&self, query: &str) -> Result<Response<String>> {
+        let share = FairShare::of(self.catalog().sources(&selection(query)));
+        share.note.iter().for_each(|note| note!("{note}"));
+        self.report(share.sources, "./")
     }
 
     fn listing(&self, query: &str) -> Result<String> {
-        let mut catalog = self.catalog();
+        let catalog = self.catalog();
         let all = catalog.rows();
         let total = all.len();
         let rows = matching(all, query);
@@ -82,14 +96,13 @@ impl Site {
         let mut keys: Vec<_> = keys.split('+').map(|key| percent_decode_str(key).decode_utf8_lossy()).collect();
         keys.sort();
         keys.dedup();
-        keys.iter().map(|key| rows.iter().find(|row| row.key == *key).cloned()).collect()
+        keys.iter().map(|key| rows.iter().find(|row| *row.key == **key).cloned()).collect()
     }
 
-    fn report(&self, rows: &[Arc<Row>], home: &str) -> Result<Response<String>> {
-        if rows.is_empty() {
+    fn report(&self, mut sources: Vec<Source>, home: &str) -> Result<Response<String>> {
+        if sources.is_empty() {
             return Ok(refusal(StatusCode::NOT_FOUND, "There is no such profile. It may have been deleted."));
         }
-        let mut sources: Vec<Source> = rows.iter().map(|row| Source::found(row.path.clone())).collect();
         // The numbers in a report's URL follow the order of the merge.
         sources.sort_by(|a, b| a.path.cmp(&b.path));
         if let [only] = &mut sources[..] {
@@ -103,12 +116,26 @@ impl Site {
     }
 }
 
+fn sources_of(rows: &[Arc<Row>]) -> Vec<Source> {
+    rows.iter().map(|row| row.source.clone()).collect()
+}
+
+/// Reads the query's `from`, `to` and `endpoint`.
+fn selection(query: &str) -> Selection {
+    let value = |wanted: &str| form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == wanted).map(|it| it.1);
+    let [from, to] = ["from", "to"].map(|name| value(name)?.parse().ok());
+    Selection { from, to, endpoint: value("endpoint").map(String::from) }
+}
+
 /// Applies the query's `filter`, all of whose words must be found, and its `order`.
 fn matching(mut rows: Vec<Arc<Row>>, query: &str) -> Vec<Arc<Row>> {
     for (name, value) in form_urlencoded::parse(query.as_bytes()) {
         match (&*name, value.to_lowercase()) {
             ("filter", words) => {
-                rows.retain(|row| row.key == words.trim() || words.split_whitespace().all(|w| row.words.contains(w)));
+                rows.retain(|row| {
+                    let text = format!("{} {} {} {}", row.request, row.labels, row.mode, row.status).to_lowercase();
+                    *row.key == *words.trim() || words.split_whitespace().all(|word| text.contains(word))
+                });
             }
             ("order", order) if order == "slowest" => rows.sort_by_key(|row| Reverse(row.duration)),
             _ => {}

@@ -1,9 +1,9 @@
 //! The check of who has connected. Every user of a machine can reach loopback, but profiles are private.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader};
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 
+use procfs_core::net::TcpNetEntries;
+use procfs_core::{ExplicitSystemInfo, FromReadSI};
 use prof_profile::dir;
 
 /// Whether a connection over loopback comes from this user, the one who ran `sudo`, or root.
@@ -16,27 +16,18 @@ pub fn is_ours(client: SocketAddr, server: SocketAddr) -> bool {
 
 /// The user who made the client's socket. One that was made for IPv6 may have connected over IPv4.
 fn owner(client: SocketAddr, server: SocketAddr) -> Option<u32> {
-    [("/proc/net/tcp", false), ("/proc/net/tcp6", true)].into_iter().find_map(|(table, is_v6)| {
-        let ends = [client, server].map(|end| as_listed(end, is_v6));
-        BufReader::new(File::open(table).ok()?).lines().map_while(Result::ok).find_map(|row| {
-            let [_, near, far, _, _, _, _, user, _, inode, ..] = Vec::from_iter(row.split_whitespace())[..] else {
-                return None;
-            };
-            // A socket that has been closed has no inode, and is listed as root's.
-            user.parse().ok().filter(|_| ends == [near, far] && inode != "0")
-        })
+    let is_little_endian = cfg!(target_endian = "little");
+    // Only the byte order matters for this table.
+    let system = ExplicitSystemInfo { boot_time_secs: 0, ticks_per_second: 0, page_size: 0, is_little_endian };
+    let plain = |end: SocketAddr| (end.ip().to_canonical(), end.port());
+    ["/proc/net/tcp", "/proc/net/tcp6"].into_iter().find_map(|table| {
+        let mut sockets = TcpNetEntries::from_file(table, &system).ok()?.0.into_iter();
+        // A socket that has been closed has no inode, and is listed as root's.
+        let socket = sockets.find(|it| {
+            [it.local_address, it.remote_address].map(plain) == [client, server].map(plain) && it.inode != 0
+        });
+        socket.map(|socket| socket.uid)
     })
-}
-
-/// The kernel prints an address as 32-bit words in the machine's byte order.
-fn as_listed(end: SocketAddr, is_v6: bool) -> String {
-    let bytes = match end.ip() {
-        IpAddr::V4(ip) if is_v6 => ip.to_ipv6_mapped().octets().to_vec(),
-        IpAddr::V4(ip) => ip.octets().to_vec(),
-        IpAddr::V6(ip) => ip.octets().to_vec(),
-    };
-    let words = bytes.as_chunks().0.iter().map(|&word| format!("{:08X}", u32::from_ne_bytes(word)));
-    format!("{}:{:04X}", String::from_iter(words), end.port())
 }
 
 #[cfg(all(test, target_os = "linux"))]

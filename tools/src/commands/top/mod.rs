@@ -1,3 +1,4 @@
+mod endpoints;
 mod findings;
 mod function;
 mod growth;
@@ -14,6 +15,7 @@ use crate::pattern::Pattern;
 use crate::select::Input;
 use crate::text::{self, Unit};
 use crate::view::{MetricChoice, View, sum};
+use endpoints::{Subject, SubjectParser};
 use ranking::{By, Order, Ranking};
 
 /// Rank functions, lines, opcodes or packages by their cost
@@ -23,14 +25,15 @@ Examples:
   prof top                                  The newest run
   prof top --by line                        Which lines cost most
   prof top --by package --url /checkout     Composer packages and WordPress plugins, over all such requests
+  prof top --by endpoint --since 1h         Which routes cost most, with their percentiles
   prof top --function 'Repo::find'          Who calls it, and what it calls
   prof top --metric live --by stack         Who holds the memory (alloc mode)
   prof top --growth                         What leaks in a worker that is still running (alloc mode)
   prof top --json | jq '.rows[0]'")]
 pub struct Args {
     /// What to rank
-    #[arg(long, value_name = "WHAT", ignore_case = true, default_value = "function")]
-    by: By,
+    #[arg(long, value_name = "WHAT", ignore_case = true, default_value = "function", value_parser = SubjectParser)]
+    by: Subject,
     /// What to rank by
     #[arg(long, value_name = "COLUMN", ignore_case = true, default_value = "self")]
     sort: Order,
@@ -55,14 +58,18 @@ pub struct Args {
 const DEFAULT_LIMIT: usize = 20;
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    let limit = output::row_limit(args.limit, (!args.json).then_some(DEFAULT_LIMIT));
+    let by = match &args.by {
+        Subject::Code(by) => *by,
+        Subject::Requests(grouping) => return endpoints::print(&args, grouping, limit).map(|()| ExitCode::SUCCESS),
+    };
     let view = args.input.load()?;
     let (metric, values) = view.measure(if args.growth { Some(Metric::Live) } else { args.metric.metric })?;
-    let limit = output::row_limit(args.limit, (!args.json).then_some(DEFAULT_LIMIT));
     let top = Top { view: &view, metric, values, total: view.total(metric), limit };
     let body: Box<dyn Body> = match &args.function {
         Some(pattern) => Box::new(function::Relatives::new(&top, pattern)?),
         None if args.growth => Box::new(growth::Growth::new(&top)?),
-        None => Box::new(Ranking::new(&top, args.by, args.sort)?),
+        None => Box::new(Ranking::new(&top, by, args.sort)?),
     };
     match args.json {
         true => output::print_json(&top.json(&*body))?,
