@@ -26,16 +26,23 @@ pub enum Metric {
     Retained = 9,
     /// How many strings, arrays, objects and resources those are.
     Values = 10,
+    /// Every statement, command and request, counted on the [external](crate::Kind::is_external) frame that names it.
+    /// A trace has these in `Calls` instead.
+    Waits = 11,
+    /// The nanoseconds that those took, by the clock and not by samples.
+    Waited = 12,
 }
 
 impl Metric {
-    pub const ALL: [Self; 11] = {
+    pub const ALL: [Self; 13] = {
         use Metric::*;
-        [Wall, Cpu, Calls, Ops, Alloc, Allocs, Live, Peak, Compiled, Retained, Values]
+        [Wall, Cpu, Calls, Ops, Alloc, Allocs, Live, Peak, Compiled, Retained, Values, Waits, Waited]
     };
 
     pub fn name(self) -> &'static str {
-        ["wall", "cpu", "calls", "ops", "alloc", "allocs", "live", "peak", "compiled", "retained", "values"]
-            [self as usize]
+        [
+            "wall", "cpu", "calls", "ops", "alloc", "allocs", "live", "peak", "compiled", "retained", "values",
+            "waits", "waited",
+        ][self as usize]
     }
 }

@@ -22,12 +22,29 @@ pub enum Kind {
     Query = 5,
     /// The scheme and host of a URL, below the built-in function that fetched it.
     Http = 6,
+    /// What a framework is running, below the function that runs it: `[hook] init`, `[job] App\Send`, `[regex] /a+/`.
+    Context = 10,
+    /// A template or a part of one, such as `[view] cart.twig`. Its file is the template, and its lines are too or 0.
+    View = 11,
+    /// A command of Redis, memcached or MongoDB, with the shape of its key.
+    Command = 12,
+    /// Below a host, the method and the masked path of a request.
+    Request = 13,
+    /// Anything else that a built-in function waits for: a connection, a commit, a socket, a program or the session.
+    Wait = 14,
     /// In a snapshot of the heap, a step on the way to a value: `$bus`, `Bus->listeners`, `[*]`.
     Holder = 20,
     /// The class or type of the values at the end of such a path.
     Type = 21,
     /// Below a type, the function that allocated those values. Its frame has the line.
     Origin = 22,
+}
+
+impl Kind {
+    /// Whether it names something outside PHP that a built-in function waits for.
+    pub fn is_external(self) -> bool {
+        matches!(self, Self::Query | Self::Http | Self::Command | Self::Request | Self::Wait)
+    }
 }
 
 /// A file's size and time of change, which tell whether it is still the file that ran.

@@ -98,8 +98,8 @@ pub enum Unit {
 impl Unit {
     pub fn of(metric: Metric) -> Self {
         match metric {
-            Metric::Wall | Metric::Cpu => Self::Nanoseconds,
-            Metric::Calls | Metric::Ops | Metric::Allocs | Metric::Values => Self::Count,
+            Metric::Wall | Metric::Cpu | Metric::Waited => Self::Nanoseconds,
+            Metric::Calls | Metric::Ops | Metric::Allocs | Metric::Values | Metric::Waits => Self::Count,
             Metric::Alloc | Metric::Live | Metric::Peak | Metric::Compiled | Metric::Retained => Self::Bytes,
         }
     }
@@ -146,6 +146,8 @@ pub fn metric(metric: Metric) -> &'static str {
         Metric::Compiled => "compiled code",
         Metric::Retained => "retained memory",
         Metric::Values => "values",
+        Metric::Waits => "external calls",
+        Metric::Waited => "time in external calls",
     }
 }
 

@@ -239,6 +239,7 @@ pub fn how_to_record(metric: Metric) -> &'static str {
         Metric::Ops => "Record with PROF_MODE=opcode.",
         Metric::Alloc | Metric::Allocs | Metric::Live | Metric::Peak => "Record with PROF_MODE=alloc.",
         Metric::Wall | Metric::Cpu => "Record with PROF_MODE=sample.",
+        Metric::Waits | Metric::Waited => "Only a run that waits for a server or a program has it, and no trace.",
         Metric::Compiled => "Only a run that compiles PHP files has it.",
         Metric::Retained | Metric::Values => "Call Prof\\snapshot(), or use prof attach --heap or PROF_MODE=alloc.",
     }

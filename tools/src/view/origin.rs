@@ -30,9 +30,10 @@ impl View {
         match self.stacks[function].kind {
             Kind::Builtin => Category::Builtin,
             Kind::Engine => Category::Engine,
-            Kind::Query | Kind::Http => Category::External,
+            Kind::Query | Kind::Http | Kind::Command | Kind::Request | Kind::Wait => Category::External,
+            Kind::Context => Category::Engine,
             Kind::Holder | Kind::Type if self.stacks[function].file.is_none() => Category::Builtin,
-            Kind::User | Kind::Script | Kind::Span | Kind::Holder | Kind::Type | Kind::Origin => {
+            Kind::User | Kind::Script | Kind::View | Kind::Span | Kind::Holder | Kind::Type | Kind::Origin => {
                 match self.path(function) {
                     Some(path) if library(&path).is_some() => Category::Vendor,
                     _ => Category::Application,

@@ -41,6 +41,7 @@ fn weight(view: &View, metric: Metric) -> f64 {
     let interval = view.summaries().map(|summary| summary.alloc_interval).max().filter(|&mean| mean > 1).unwrap_or(0);
     match metric {
         Metric::Calls | Metric::Ops | Metric::Compiled | Metric::Retained | Metric::Values => 0.0,
+        Metric::Waits | Metric::Waited => 0.0,
         Metric::Alloc | Metric::Live | Metric::Peak => interval as f64,
         Metric::Allocs => interval as f64 * view.total(Metric::Allocs) as f64 / view.total(Metric::Alloc).max(1) as f64,
         Metric::Wall | Metric::Cpu => view.time_per_sample_ns() as f64,
