@@ -5,6 +5,7 @@ mod check;
 mod diff;
 mod exports;
 mod flamegraph;
+mod limits;
 mod selection;
 mod support;
 mod text;
