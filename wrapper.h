@@ -24,6 +24,8 @@ static const uint32_t PROF_MAY_BE_ANY = MAY_BE_ANY;
 _Bool prof_try(void (*work)(void *), void *data);
 zend_string *prof_string_new(const char *bytes, size_t len);
 void prof_unwrap_reference(zval *value);
+/* The name of the driver of a PDO or a PDOStatement, or null. */
+const char *prof_pdo_driver(const zend_object *object, _Bool is_statement);
 #if PHP_VERSION_ID >= 80000
 void prof_observe_call(zend_execute_data *frame);
 #endif

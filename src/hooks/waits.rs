@@ -3,15 +3,13 @@
 use std::collections::HashMap;
 
 use prof_zend::builtins::{self, Around};
-use prof_zend::{Call, Return, Value};
+use prof_zend::{Call, Return, Value, pdo};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{alloc, engine};
 use crate::record::{Label, MarkerId};
+use crate::redact::{Dialect, MAX_TEXT};
 use crate::request::with_session;
-
-/// No more of a statement or URL is looked at.
-const MAX_TEXT: usize = 8 << 10;
 
 /// Where a function has an object.
 #[derive(Clone, Copy)]
@@ -23,8 +21,10 @@ enum Object {
 
 #[derive(Clone, Copy)]
 enum Role {
-    /// Runs the statement in this argument.
+    /// Runs the statement in this argument on a `mysqli` connection.
     Query(u32),
+    /// Runs the statement in its first argument on a `PDO`.
+    PdoQuery,
     /// Runs a `PDOStatement`.
     PdoExecute,
     /// Gives a `mysqli_stmt`, which does not keep its text, the statement in this argument.
@@ -38,8 +38,8 @@ enum Role {
 }
 
 const FUNCTIONS: [(&str, Role); 28] = [
-    ("pdo::query", Role::Query(0)),
-    ("pdo::exec", Role::Query(0)),
+    ("pdo::query", Role::PdoQuery),
+    ("pdo::exec", Role::PdoQuery),
     ("pdostatement::execute", Role::PdoExecute),
     ("mysqli::query", Role::Query(0)),
     ("mysqli::real_query", Role::Query(0)),
@@ -83,11 +83,14 @@ impl builtins::Hooks for Hooks {
             Role::AsksTheHeap if alloc::is_installed() => return Around::HideHeapHooks,
             _ if with_session(|_| Some(())).is_none() => None,
             Role::Prepare(..) => return Around::Leave(None),
-            Role::Query(argument) => text(call.argument(argument)).map(Label::Query),
-            Role::PdoExecute => call.this().and_then(|this| text(this.property(c"queryString"))).map(Label::Query),
+            Role::Query(argument) => text(call.argument(argument)).map(mysql),
+            Role::PdoQuery => pdo_query(call.argument(0), call.this().and_then(pdo::connection_driver)),
+            Role::PdoExecute => {
+                call.this().and_then(|this| pdo_query(this.property(c"queryString"), pdo::statement_driver(this)))
+            }
             Role::Execute(object) => {
                 let id = object.id(call, None);
-                id.and_then(|id| with_prepared(|prepared| prepared.get(&id).cloned())?).map(Label::Query)
+                id.and_then(|id| with_prepared(|prepared| prepared.get(&id).cloned())?).map(mysql)
             }
             Role::Curl => builtins::curl_url(call.argument(0)).map(Label::Http),
             Role::Open => text(call.argument(0)).filter(|url| is_http(url)).map(Label::Http),
@@ -129,6 +132,14 @@ impl Object {
 
 fn text(value: Value) -> Option<Vec<u8>> {
     if let Value::String(text) = value { Some(text[..text.len().min(MAX_TEXT)].to_vec()) } else { None }
+}
+
+fn mysql(sql: Vec<u8>) -> Label {
+    Label::Query(sql, Dialect::MySql)
+}
+
+fn pdo_query(sql: Value, driver: Option<&[u8]>) -> Option<Label> {
+    Some(Label::Query(text(sql)?, Dialect::of_pdo_driver(driver.unwrap_or_default())))
 }
 
 fn is_http(url: &[u8]) -> bool {

@@ -11,7 +11,7 @@ pub enum Label {
     Compile(Option<FunctionId>),
     Gc,
     Span(Vec<u8>),
-    Query(Vec<u8>),
+    Query(Vec<u8>, redact::Dialect),
     Http(Vec<u8>),
 }
 
@@ -21,7 +21,7 @@ impl Label {
         let mut text = |kind, name: Option<Vec<u8>>| [name.map(|name| names.label(kind, name, stacks)), None];
         match self {
             Self::Span(name) => text(Kind::Span, Some(name.clone())),
-            Self::Query(sql) => text(Kind::Query, redact::statement_shape(sql)),
+            Self::Query(sql, dialect) => text(Kind::Query, Some(redact::statement_shape(sql, *dialect))),
             Self::Http(url) => text(Kind::Http, redact::origin(url)),
             Self::Compile(script) => [Some(Names::engine("[compile]", stacks)), *script],
             Self::Gc => [Some(Names::engine("[gc]", stacks)), None],

@@ -1,10 +1,17 @@
 //! What may be stored of text that could hold a secret. When in doubt, text is dropped.
 
+#[cfg(test)]
+mod real_paths;
 mod sql;
 mod url;
+mod words;
 
-pub use sql::statement_shape;
+pub use sql::{Dialect, statement_shape};
 pub use url::{origin, request_url, script_path};
+use words::is_plain;
+
+/// No more of a statement or URL is looked at.
+pub const MAX_TEXT: usize = 8 << 10;
 
 /// Programs whose first argument names the job.
 const TOOLS: [&str; 13] = [
@@ -27,28 +34,6 @@ pub fn subcommand(mut arguments: impl Iterator<Item = Vec<u8>>) -> Option<String
     String::from_utf8(word).ok().filter(|_| is_command)
 }
 
-/// Whether this reads as words and small numbers, such as `wp-login.php` or `top-10-tips`, and not as a token.
-fn is_plain(text: &[u8]) -> bool {
-    let mut odd = 0;
-    for word in text.split(|byte| b"-_. ".contains(byte)) {
-        let count = |class: fn(&u8) -> bool| word.iter().filter(|byte| class(byte)).count();
-        let (lower, upper, digits) =
-            (count(u8::is_ascii_lowercase), count(u8::is_ascii_uppercase), count(u8::is_ascii_digit));
-        let (letters, len) = (lower + upper, lower + upper + digits);
-        let vowels = count(|byte| b"aeiouyAEIOUY".contains(byte));
-        if len != count(u8::is_ascii) {
-            return false;
-        }
-        let is_word = digits == 0 && letters < 20 && upper <= 1 + letters / 4 && (letters < 8 || vowels * 4 >= letters);
-        let is_hex = len >= 12 && len == count(u8::is_ascii_hexdigit);
-        let is_number = letters == 0 && digits <= 9;
-        if is_hex || !(is_word || is_number) {
-            odd += len;
-        }
-    }
-    odd < 10 && text.len() <= 200
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -64,31 +49,5 @@ mod tests {
         assert_eq!(command("import.php hunter"), None);
         assert_eq!(command("artisan --password hunter migrate"), None);
         assert_eq!(command("artisan sk9f8a7s6d5f4g3h2j1"), None);
-    }
-
-    #[test]
-    fn words_are_plain_and_tokens_are_not() {
-        for text in
-            ["wp-login.php", "top-10-tips-for-2026", "getUserProfile", "v2", "1234567", "größe", "oauth2", "API"]
-        {
-            assert!(is_plain(text.as_bytes()), "{text}");
-        }
-        for text in
-            ["550e8400-e29b-41d4-a716-446655440000", "ann@example.org", "4111111111111111", "QmFzZVNpeHR5Rm91cg"]
-        {
-            assert!(!is_plain(text.as_bytes()), "{text}");
-        }
-    }
-
-    #[test]
-    fn random_tokens_are_not_plain() {
-        let mut random = fastrand::Rng::with_seed(1);
-        let base64 = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_";
-        for (alphabet, len) in [("0123456789abcdef", 16), (base64, 32), (&base64[..62], 24), (&base64[..26], 32)] {
-            for _ in 0..2000 {
-                let token = Vec::from_iter((0..len).filter_map(|_| random.choice(alphabet.bytes())));
-                assert!(!is_plain(&token), "{}", token.escape_ascii());
-            }
-        }
     }
 }

@@ -1,5 +1,7 @@
 //! URLs without their secrets.
 
+use std::net::IpAddr;
+
 use percent_encoding::percent_decode;
 
 use super::is_plain;
@@ -28,38 +30,75 @@ pub fn request_url(target: &[u8], keep_params: &[u8]) -> Vec<u8> {
     url
 }
 
-/// The scheme, host and port of a URL, such as `https://example.org:8443`.
+/// The scheme, host and port of a URL, such as `https://example.org:8443`. The host is `*` if it could be part of a
+/// password.
 pub fn origin(url: &[u8]) -> Option<Vec<u8>> {
-    let scheme_len = url.iter().take_while(|byte| byte.is_ascii_alphabetic()).count();
-    let (scheme, rest) = match url[scheme_len..].strip_prefix(b"://") {
-        Some(rest) => (&url[..scheme_len], rest),
-        None => (&b"http"[..], url),
+    let (scheme, rest) = split_scheme(url).unwrap_or((b"http", url));
+    let (authority, target) = split_authority(rest);
+    let address = authority.rsplit(|&byte| byte == b'@').next().filter(|address| !address.is_empty())?;
+    let host = host(address).filter(|_| !may_be_credentials(authority, address, target));
+    Some([scheme, b"://", host.as_deref().unwrap_or(b"*")].concat().to_ascii_lowercase())
+}
+
+/// A `name` or `name:port`, with `*` for each part of the name that is token-like.
+fn host(address: &[u8]) -> Option<Vec<u8>> {
+    let name_len = match address.first()? {
+        b'[' => address.iter().position(|&byte| byte == b']')? + 1,
+        _ => address.iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(byte)).count(),
     };
-    let authority = rest.split(|byte| b"/?#".contains(byte)).next()?;
-    let host = authority.rsplit(|&byte| byte == b'@').next()?;
-    let name_len = match host.first()? {
-        b'[' => host.iter().take_while(|byte| byte.is_ascii_hexdigit() || b"[]:.".contains(byte)).count(),
-        _ => host.iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(byte)).count(),
-    };
-    // A password with a slash in it would look like a port here.
+    let (name, port) = address.split_at(name_len);
     let is_port = |port: &[u8]| port.len() <= 5 && port.iter().all(u8::is_ascii_digit);
-    let is_host = host[name_len..].strip_prefix(b":").map_or(name_len == host.len(), is_port);
-    (is_host && host.len() <= 260).then(|| [scheme, b"://", host].concat().to_ascii_lowercase())
+    (port.strip_prefix(b":").map_or(port.is_empty(), is_port) && name.len() <= 255).then_some(())?;
+    if is_ip_address(name) {
+        return Some(address.to_vec());
+    }
+    // The last two parts are registered in public. Those before them can be a customer's or a tunnel's token.
+    let mut parts = Vec::from_iter(name.split(|&byte| byte == b'.'));
+    let private = parts.len().saturating_sub(2);
+    parts[..private].iter_mut().filter(|part| !is_plain(part)).for_each(|part| *part = b"*");
+    (!name.starts_with(b"[")).then(|| [&parts.join(&b'.'), port].concat())
+}
+
+fn is_ip_address(name: &[u8]) -> bool {
+    str::from_utf8(name).is_ok_and(|name| name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok())
+}
+
+/// A password with a bare `/`, `?` or `#` in it ends the authority early, as in `http://ann:4711#x@host`. So what seems
+/// to be the host is in doubt if an `@` follows, unless that `@` has a likelier meaning.
+fn may_be_credentials(authority: &[u8], address: &[u8], target: &[u8]) -> bool {
+    let Some(at) = target.iter().rposition(|&byte| byte == b'@') else { return false };
+    let name = address.rsplitn(2, |&byte| byte == b':').last().unwrap_or_default();
+    if is_ip_address(name) || name == b"localhost" {
+        return false;
+    }
+    let is_usual = name.contains(&b'.') && (target[..at].ends_with(b"/") || target[..at].contains(&b'='));
+    target[..at].contains(&b'#') || (authority.contains(&b':') && !is_usual)
+}
+
+fn split_scheme(url: &[u8]) -> Option<(&[u8], &[u8])> {
+    let len = url.iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(byte)).count();
+    Some((&url[..len], url[len..].strip_prefix(b"://")?))
+}
+
+fn split_authority(rest: &[u8]) -> (&[u8], &[u8]) {
+    rest.split_at(rest.iter().take_while(|byte| !b"/?#".contains(byte)).count())
 }
 
 /// The name of a script, which may be a URL that it was included from.
 pub fn script_path(path: Vec<u8>) -> Vec<u8> {
-    let scheme_end = |text: &[u8]| text.windows(3).position(|it| it == b"://");
     if path.get(..5).is_some_and(|it| it.eq_ignore_ascii_case(b"data:")) {
         return b"data:*".to_vec();
     }
-    let Some(end) = scheme_end(&path).filter(|_| !path.starts_with(b"/")) else { return path };
-    let rest = &path[end + 3..];
-    if scheme_end(rest).is_none() && (rest.starts_with(b"/") || !rest.iter().any(|byte| b"@?".contains(byte))) {
+    let Some((scheme, rest)) = split_scheme(&path) else { return path };
+    let wraps_another = [&b"://"[..], b"data:"].iter().any(|it| memchr::memmem::find(rest, it).is_some());
+    let is_local = rest.starts_with(b"/") || scheme.eq_ignore_ascii_case(b"phar");
+    if is_local && !wraps_another {
         return path;
     }
-    let target = &rest[rest.iter().take_while(|byte| !b"/?#".contains(byte)).count()..];
-    origin(&path).map_or_else(|| [&path[..end], b"://*"].concat(), |it| [it, request_url(target, b"")].concat())
+    match origin(&path).filter(|origin| !origin.ends_with(b"*")) {
+        Some(origin) if !wraps_another => [origin, request_url(split_authority(rest).1, b"")].concat(),
+        origin => [&origin.unwrap_or_else(|| [scheme, b":/"].concat())[..], b"/*"].concat(),
+    }
 }
 
 #[cfg(test)]
@@ -82,6 +121,9 @@ mod tests {
         }
         assert_eq!(name("http://ann:secret@example.org/a.php?key=secret"), "http://example.org/a.php");
         assert!(!name("php://filter/resource=ftp://ann:secret@example.org/a").contains("secret"));
+        assert_eq!(name("http://host/d41d8cd98f00b204e9800998ecf8427e/a.php"), "http://host/*/a.php");
+        assert_eq!(name("ftp://ann:4711/secret@host/a.php"), "ftp://*");
+        assert_eq!(name("php://filter/resource=data:text/plain,secret"), "php://filter/*");
         assert_eq!(name("data://text/plain,secret"), "data:*");
     }
 
@@ -91,7 +133,10 @@ mod tests {
         assert_eq!(origin("HTTPS://ann:p@ss@Example.org:8443/a?b=c@d").as_deref(), Some("https://example.org:8443"));
         assert_eq!(origin("example.org?key=1").as_deref(), Some("http://example.org"));
         assert_eq!(origin("http://[::1]:80/").as_deref(), Some("http://[::1]:80"));
-        assert_eq!(origin("http://ann:pass/word@example.org/"), None);
+        assert_eq!(origin("https://x7kq9zpl2.tunnel.example/@ann").as_deref(), Some("https://*.tunnel.example"));
+        for url in ["ann:pass/word@host/", "ann:4711#x@host", "ann:4711?x@host", "a.b:47/11@host", "ann:p@ss/x@host"] {
+            assert_eq!(origin(&format!("http://{url}")).as_deref(), Some("http://*"), "{url}");
+        }
         assert_eq!(origin(""), None);
     }
 }

@@ -17,6 +17,7 @@ mod local;
 mod memory;
 pub mod module;
 pub mod opcodes;
+pub mod pdo;
 mod probe;
 pub mod request;
 mod sandbox;

@@ -25,6 +25,11 @@ fn paths_lose_their_tokens_and_keep_their_words() {
         "d41d8cd98f00b204e9800998ecf8427e",
         "123e4567-e89b-12d3-a456-426614174000",
         "eyJhbGciOiJIUzI1NiJ9.eyJpZCI6MX0.c2lnbmF0dXJl",
+        "x7Kq9ZpL2",
+        "9f86d081",
+        "K4TD-7QXA",
+        "4111-1111-1111-1111",
+        "mhqzrwkdutpxvbne",
         "jane@example.com",
         "jane%40example.com",
     ];

@@ -69,6 +69,26 @@ fn no_way_of_writing_a_literal_gets_it_stored() {
     assert!(shapes.iter().all(|shape| !shape.contains("hunter") && !shape.contains("4111")), "{shapes:#?}");
 }
 
+#[test]
+fn statements_stay_apart_and_keep_their_first_word() {
+    require!(Extension("pdo_sqlite"));
+    let cases = [
+        (r#"select * from "posts" where "id" = 1"#, r#"select * from "posts" where "id" = ?"#),
+        (r#"select * from "posts" where "title" = 1"#, r#"select * from "posts" where "title" = ?"#),
+        (r#"update "posts" set "title" = "hunter""#, r#"update "posts" set "title" = ?"#),
+        ("SELECT [id] FROM #orders WHERE total > 5", "SELECT [id] FROM #orders WHERE total > ?"),
+        ("SELECT data #>> '{a}' FROM events", "SELECT data #>> ? FROM events"),
+        ("EXEC refresh_totals", "EXEC ..."),
+        (r#"SELECT TRIM(LEADING "0" FROM "hunter")"#, "SELECT TRIM(LEADING ? FROM ?)"),
+    ];
+    let code = r#"foreach (array_slice($argv, 1) as $sql) { try { $db->query($sql); } catch (PDOException $e) {} }
+        $db->prepare('SELECT [title] FROM posts --prepared')->execute();"#;
+    let shapes = with_sqlite(code).args(cases.map(|case| case.0)).mode(Mode::Trace).profile().names(Kind::Query);
+    for expected in cases.map(|case| case.1).into_iter().chain(["SELECT [title] FROM posts"]) {
+        assert!(shapes.iter().any(|shape| shape == expected), "{expected} is not in {shapes:#?}");
+    }
+}
+
 fn a_slow_statement_has_the_time(mode: Mode) {
     require!(Extension("pdo_sqlite"));
     let php = with_sqlite(
@@ -152,9 +172,13 @@ fn curl_names_the_host(mode: Mode) {
 #[test]
 fn a_script_that_is_loaded_from_a_url_gives_away_no_password() {
     let (_site, address) = slow_site();
-    let php = Php::code("include $argv[1];").ini("allow_url_include", 1).ini("error_reporting", 1);
-    let ran = php.arg(format!("http://app:{SECRET}@{address}/?token={SECRET}")).mode(Mode::Trace).run().clean();
+    let code = "@file_get_contents($argv[2]); include $argv[1];";
+    let php = Php::code(code).ini("allow_url_include", 1).ini("error_reporting", 1);
+    let included = format!("http://app:{SECRET}@{address}/{SECRET}/a.php?token={SECRET}");
+    // PHP refuses this port, so it looks up no name.
+    let ran = php.arg(included).arg(format!("http://{SECRET}:99999#x@{address}")).mode(Mode::Trace).run().clean();
     assert_eq!(ran.stdout, "ok");
+    ran.profile().assert_has(&[&format!("http://{address}/*/a.php")]);
     ran.scratch.assert_keeps_secret(SECRET, &ran.stderr);
 }
 
