@@ -21,7 +21,7 @@ publish = { cmp -s "$(1)" "$(BUILD)/$(2)" || { cp "$(1)" "$(BUILD)/.$(2).new" &&
 # $(call sources,PATTERNS) lists the project's files, committed or not.
 sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 
-.PHONY: all extension cli demo test test-rust test-web test-e2e test-matrix test-php-suite test-valgrind fuzz bench hook-models clean
+.PHONY: all extension debug-extension cli demo test test-rust test-web test-e2e test-matrix test-php-suite test-valgrind fuzz bench hook-models clean
 .PHONY: lint lint-rust lint-c lint-lua lint-python lint-shell lint-php lint-web lint-workflows
 .NOTPARALLEL:
 
@@ -37,6 +37,11 @@ extension:
 		$(CARGO) build --locked --profile extension -p prof -p prof-module 9>&- && \
 		$(call publish,$(CARGO_TARGET_DIR)/extension/libprof.so,prof.so) && \
 		$(call publish,$(CARGO_TARGET_DIR)/extension/libprof_module.so,prof_module.so)
+
+# A debug build, in which the tests inject panics.
+debug-extension: extension
+	@exec 9>"$(CARGO_TARGET_DIR)/extension.lock" && { ! command -v flock >/dev/null || flock 9; } && \
+		$(CARGO) build --locked -p prof 9>&- && $(call publish,$(CARGO_TARGET_DIR)/debug/libprof.so,prof-debug.so)
 
 # For a PHP of the matrix: make build/8.5/prof.so
 $(BUILD)/%/prof.so: Cargo.lock $(wildcard build.rs wrapper.h) $(shell find $(wildcard src profile/src examples) -type f)
@@ -56,7 +61,7 @@ demo: setup-demo all
 
 test: setup-test test-rust test-web
 
-test-rust: all
+test-rust: all debug-extension
 	$(CARGO) test --locked --workspace --no-fail-fast $(ARGS)
 
 test-web: all tools/web/node_modules
@@ -66,7 +71,7 @@ test-web: all tools/web/node_modules
 tools/web/node_modules: tools/web/package-lock.json
 	cd tools/web && npm ci --no-audit --no-fund
 
-test-e2e: all
+test-e2e: all debug-extension
 	$(CARGO) test --locked --no-fail-fast -p prof-tests $(ARGS)
 
 test-matrix: setup-test

@@ -6,6 +6,7 @@
 #include <Zend/zend_extensions.h>
 #include <Zend/zend_generators.h>
 #include <Zend/zend_vm.h>
+#include <ext/standard/basic_functions.h>
 #include <ext/standard/info.h>
 #include <php_main.h>
 #if PHP_VERSION_ID >= 80000
@@ -26,6 +27,10 @@ zend_string *prof_string_new(const char *bytes, size_t len);
 void prof_unwrap_reference(zval *value);
 /* The name of the driver of a PDO or a PDOStatement, or null. */
 const char *prof_pdo_driver(const zend_object *object, _Bool is_statement);
+_Bool prof_has_put_in_environment(const char *name, size_t len);
+_Bool prof_handles_signal(int number);
+/* Leaves the arguments as they were. */
+void prof_format(char *into, size_t size, const char *format, va_list arguments);
 #if PHP_VERSION_ID >= 80000
 void prof_observe_call(zend_execute_data *frame);
 #endif

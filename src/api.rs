@@ -1,6 +1,8 @@
 //! The `Prof\` functions. `stubs/prof.stub.php` describes them for users.
 
 use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::time::Duration;
 
 use prof_profile::{Mode, dir};
 use prof_zend::signature::{Parameter, Signature, Type};
@@ -20,35 +22,40 @@ pub const FUNCTIONS: &[Signature] = &[
         parameters: &[Parameter { name: c"options", kind: Type::Array, default: Some(c"[]") }],
         returns: Type::Bool,
         body: start,
+        fallback: say_no,
     },
-    Signature { name: c"Prof\\stop", parameters: &[], returns: Type::NullableString, body: stop },
-    Signature { name: c"Prof\\is_running", parameters: &[], returns: Type::Bool, body: is_running },
+    Signature { name: c"Prof\\stop", parameters: &[], returns: Type::NullableString, body: stop, fallback: |_, _| () },
+    Signature { name: c"Prof\\is_running", parameters: &[], returns: Type::Bool, body: is_running, fallback: say_no },
     Signature {
         name: c"Prof\\label",
         parameters: &[Parameter::required(c"key", Type::String), Parameter::required(c"value", Type::String)],
         returns: Type::Void,
         body: label,
+        fallback: |_, _| (),
     },
     Signature {
         name: c"Prof\\span",
         parameters: &[Parameter::required(c"name", Type::String), Parameter::required(c"work", Type::Callable)],
         returns: Type::Mixed,
         body: span,
+        fallback: |call, result| {
+            call.parse_string_and_callable().into_iter().for_each(|(_, work)| result.set_by_calling(work, || ()))
+        },
     },
 ];
 
-extern "C" fn start(call: Call, result: Return) {
+fn say_no(_: Call, result: Return) {
+    result.set_bool(false);
+}
+
+fn start(call: Call, result: Return) {
     let Some(options) = call.parse_optional_array().and_then(|options| checked(call, options)) else { return };
-    let started = std::panic::catch_unwind(|| {
-        let settings = Settings::read(&options)?;
+    let started = Settings::read(&options).and_then(|settings| {
         // The code that runs next has been compiled already.
-        request::start(Settings {
-            mode: if settings.mode == Mode::Opcode { Mode::Sample } else { settings.mode },
-            ..settings
-        })
+        let mode = if settings.mode == Mode::Opcode { Mode::Sample } else { settings.mode };
+        request::start(Settings { mode, ..settings })
     });
-    let started =
-        started.unwrap_or(Ok(None)).map_err(|fault| log::line(format!("{fault}. Prof\\start() does nothing")));
+    let started = started.map_err(|fault| log::line(format!("{fault}. Prof\\start() does nothing")));
     result.set_bool(started.is_ok_and(|session| session.is_some()));
     log::flush();
 }
@@ -86,24 +93,39 @@ fn checked(call: Call, options: Vec<(Vec<u8>, Value)>) -> Option<Vec<(Setting, V
     Some(texts)
 }
 
-extern "C" fn stop(call: Call, result: Return) {
-    let path = call.parse_nothing().and_then(|()| {
-        let path = || request::stop(|_| ()).map(|it| dir::path_of(&threads::dir_for(&it.settings), &it.id));
-        std::panic::catch_unwind(path).ok()?
-    });
-    if let Some(path) = path {
+fn stop(call: Call, result: Return) {
+    if let Some(path) = call.parse_nothing().and_then(|()| stop_for_path()) {
         result.set_string(path.as_os_str().as_bytes());
     }
     log::flush();
 }
 
-extern "C" fn is_running(call: Call, result: Return) {
+/// `None` unless the profile leaves a file. It waits for the collector only where the last new profile did not show
+/// that the directory takes one.
+fn stop_for_path() -> Option<PathBuf> {
+    const PATIENCE: Duration = Duration::from_millis(250);
+    request::attend();
+    let (session, collector) = (request::own_session()?, &threads::running()?.collector);
+    let dir = threads::dir_for(&session.settings);
+    let is_trusted = collector.trusts(&dir);
+    if is_trusted {
+        session.promise();
+    }
+    request::stop_own().then_some(())?;
+    if !is_trusted && session.path.get().is_none() && !collector.wait(PATIENCE) {
+        session.promise();
+        collector.trust(&dir);
+    }
+    session.path.get().cloned().unwrap_or_else(|| Some(dir::path_of(&dir, &session.id)))
+}
+
+fn is_running(call: Call, result: Return) {
     if call.parse_nothing().is_some() {
         result.set_bool(request::with_session(|_| Some(())).is_some());
     }
 }
 
-extern "C" fn label(call: Call, _: Return) {
+fn label(call: Call, _: Return) {
     let Some((key, value)) = call.parse_two_strings() else { return };
     if key.is_empty() {
         call.throw_value_error("Prof\\label(): Argument #1 ($key) must not be empty");
@@ -112,7 +134,7 @@ extern "C" fn label(call: Call, _: Return) {
     }
 }
 
-extern "C" fn span(call: Call, result: Return) {
+fn span(call: Call, result: Return) {
     let Some((name, work)) = call.parse_string_and_callable() else { return };
     if name.is_empty() {
         return call.throw_value_error("Prof\\span(): Argument #1 ($name) must not be empty");

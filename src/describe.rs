@@ -35,11 +35,11 @@ pub fn this_request(settings: &Settings) -> Summary {
 }
 
 fn is_xdebug_active() -> bool {
-    let from_environment = || std::env::var_os("XDEBUG_MODE").filter(|mode| !mode.is_empty());
+    let from_environment = || request::environment(c"XDEBUG_MODE").filter(|mode| !mode.is_empty());
     let is_active = |mode: &[u8]| !matches!(mode.trim_ascii(), b"" | b"off");
     module::is_loaded(c"xdebug")
         && match from_environment() {
-            Some(mode) => is_active(mode.as_encoded_bytes()),
+            Some(mode) => is_active(&mode),
             None => ini::get(c"xdebug.mode").is_none_or(|mode| is_active(&mode.value)),
         }
 }

@@ -8,7 +8,7 @@ use prof_zend::module::Module;
 use prof_zend::signature::Signature;
 use prof_zend::{Function, Live};
 
-use crate::hooks::{alloc, engine, opcode, trace, waits};
+use crate::hooks::{alloc, engine, opcode, process, trace, waits};
 use crate::settings::{self, Time};
 use crate::{api, log, request, threads};
 
@@ -27,6 +27,10 @@ impl Extension for Prof {
             prof_zend::request::is_command_line() && settings::ENABLE.switch(Time::Startup) == Ok(Some(true));
         let is_in_threads = prof_zend::IS_THREADED && !prof_zend::request::is_command_line();
         opcode::set_process_wide(settings::mode_at_startup() == Some(Mode::Opcode) && (is_alone || is_in_threads));
+        // Swoole swaps stacks behind the observer's back unless this is on, and PHP then hangs or crashes at exit.
+        if trace::is_allowed() {
+            prof_zend::ini::set_at_startup(c"swoole.enable_fiber_mock", c"1");
+        }
     }
 
     fn deactivate() {
@@ -48,9 +52,9 @@ impl Module for Prof {
     }
 
     fn startup() {
-        threads::report_panics();
         engine::hook();
         waits::hook();
+        process::hook();
         let is_allowed = settings::ALLOW_TRACE.switch(Time::Startup).map_err(log::line).unwrap_or_default();
         trace::set_allowed(is_allowed.unwrap_or_else(|| settings::mode_at_startup() == Some(Mode::Trace)));
     }
@@ -60,9 +64,8 @@ impl Module for Prof {
     }
 
     fn request_shutdown() {
-        // From here on, PHP tears the request down differently if it finds allocator hooks.
         alloc::stop();
-        request::with_session(engine::settle);
+        request::for_each_session(engine::settle);
         // Before 8.2, the command line has closed stderr by the time of `deactivate`.
         if prof_zend::request::is_command_line() {
             request::end();

@@ -3,6 +3,7 @@
 // Unit tests run outside PHP, so they are built without the entry points and all that only those reach.
 #![cfg_attr(test, allow(dead_code))]
 
+mod allocator;
 mod api;
 mod clock;
 mod describe;
@@ -15,3 +16,6 @@ mod request;
 mod session;
 mod settings;
 mod threads;
+
+#[global_allocator]
+static ALLOCATOR: allocator::Allocator = allocator::Allocator;

@@ -1,33 +1,53 @@
 //! The life of a request on PHP's thread: whether it is profiled, and the start and end of each profile.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use prof_profile::{Label, Mode, Outcome, Summary};
-use prof_zend::{calls, heap, request};
+use prof_zend::{RequestView, calls, heap, request};
 
 use crate::hooks::{alloc, engine, opcode, trace, waits};
-use crate::session::{self, Session, Target};
+use crate::record::CpuDebt;
+use crate::session::{self, History, Session, Target};
 use crate::settings::{self, Settings, Time};
 use crate::threads::attach::{self, Standby};
 use crate::{describe, log};
 
 struct Request {
     /// `None` outside a request.
-    target: Option<Target>,
-    session: Option<Arc<Session>>,
+    began: Option<SystemTime>,
+    /// The profile that the settings or the script have started.
+    own: Option<Arc<Session>>,
+    /// The one that `prof attach` has started. The script's own come and go beside it.
+    attached: Option<Arc<Session>>,
     standby: Option<Arc<Standby>>,
     /// In a forked child until its first interrupt: what its parent was doing.
     inherited: Option<Inherited>,
+    history: History,
 }
 
 type Inherited = (Option<Arc<Session>>, Option<Arc<Standby>>);
 
-prof_zend::per_request!(fn with_request: Request = Request { target: None, session: None, standby: None, inherited: None });
+const NO_HISTORY: History = History { profiled: Duration::ZERO, cpu_debt: CpuDebt::NONE };
 
-/// Runs `work` on the profile that is running, if one is.
+prof_zend::per_request! {
+    fn with_request: Request =
+        Request { began: None, own: None, attached: None, standby: None, inherited: None, history: NO_HISTORY }
+}
+
+/// Runs `work` on the profile that is running, if one is: the request's own, or else the attached one.
 pub fn with_session<R>(work: impl FnOnce(&Arc<Session>) -> Option<R>) -> Option<R> {
-    with_request(|request| work(request.session.as_ref().filter(|session| !session.is_finished())?))?
+    with_request(|request| work(request.running().next()?))?
+}
+
+/// Runs `work` on each profile that is running.
+pub fn for_each_session(mut work: impl FnMut(&Arc<Session>) -> Option<()>) {
+    with_request(|request| request.running().for_each(|session| _ = work(session)));
+}
+
+/// The profile that the settings or the script have started, if it is running.
+pub fn own_session() -> Option<Arc<Session>> {
+    with_request(|request| request.own.clone())?.filter(|session| !session.is_finished())
 }
 
 pub fn begin() {
@@ -35,7 +55,12 @@ pub fn begin() {
     if request::is_preloading() {
         return;
     }
-    with_request(|request| request.target = Some(Target::this_request()));
+    settings::read_environment_once();
+    // In a server with threads, this is the only moment at which none of them runs PHP code.
+    if prof_zend::IS_THREADED {
+        engine::hook_work_once();
+    }
+    with_request(|request| request.began = Some(SystemTime::now()));
     if let Err(fault) = profile_if_asked() {
         log::line(format!("{fault}. The request is not profiled"));
     }
@@ -43,6 +68,10 @@ pub fn begin() {
         stand_by();
     }
     log::flush();
+}
+
+fn target() -> Option<Target> {
+    Target::this_request(with_request(|request| request.began)??)
 }
 
 fn profile_if_asked() -> Result<(), String> {
@@ -63,9 +92,8 @@ fn profile_if_asked() -> Result<(), String> {
 
 fn stand_by() {
     let standby = Settings::read(&[]).and_then(|settings| {
-        let (target, is_taken) = with_request(|it| (it.target, it.session.is_some())).unwrap_or_default();
         let summary = describe::this_request(&settings);
-        attach::stand_by(target.ok_or("no request is running")?, settings, summary, is_taken)
+        attach::stand_by(target().ok_or("no request is running")?, settings, summary, own_session().is_some())
             .map_err(|it| it.to_string())
     });
     let standby = standby.map_err(|cause| log::line(format!("prof attach will not reach this process: {cause}")));
@@ -73,18 +101,15 @@ fn stand_by() {
     attend();
 }
 
-/// Starts a profile, unless one is running or `request_share` passes this one over. A mode that cannot be had here
-/// gives way to sampling.
+/// Starts the request's own profile, unless that is running or `request_share` passes this one over. A mode that cannot
+/// be had here gives way to sampling.
 pub fn start(settings: Settings) -> Result<Option<Arc<Session>>, String> {
     attend();
     if settings.request_share < 1.0 && session::random().f64() >= settings.request_share {
         return Ok(None);
     }
-    let idle = with_request(|request| {
-        request.adopt_offer(true);
-        request.target.filter(|_| request.session.is_none())
-    });
-    let Some(target) = idle.flatten() else { return Ok(None) };
+    let history = with_request(|request| request.own.is_none().then_some(request.history)).flatten();
+    let Some((target, mut history)) = target().zip(history) else { return Ok(None) };
     let obstacle = prepare(settings.mode).err().map(|obstacle| format!("{obstacle}. It was sampled instead"));
     let settings = if obstacle.is_some() { Settings { mode: Mode::Sample, ..settings } } else { settings };
     let mut facts = describe::this_request(&settings);
@@ -92,8 +117,12 @@ pub fn start(settings: Settings) -> Result<Option<Arc<Session>>, String> {
         facts.warn(&format!("{obstacle}."));
         log::line(obstacle);
     }
-    let session = Session::start(target, settings, facts, None)?;
-    with_request(|request| request.adopt(Arc::clone(&session)));
+    if !request::is_command_line() {
+        history.profiled = Duration::ZERO;
+    }
+    let session = Session::start(target, settings, facts, history, None)?;
+    add_hooks(&session);
+    with_request(|request| request.own = Some(Arc::clone(&session)));
     Ok(Some(session))
 }
 
@@ -117,23 +146,37 @@ fn prepare(mode: Mode) -> Result<(), &'static str> {
 
 const FOREIGN_HEAP: &str = "Allocations cannot be followed with USE_ZEND_ALLOC=0, or beside another memory profiler";
 
-/// Ends the running profile, and gives it back if it leaves a file.
-pub fn stop(finish: impl FnOnce(&mut Summary)) -> Option<Arc<Session>> {
-    let session = with_request(|request| request.session.take())?;
-    // Hooks go first: they take the session's lock.
-    trace::stop();
-    opcode::stop();
-    alloc::stop();
-    waits::stop();
-    let session = session?;
-    engine::settle(&session);
-    let is_kept = session.state().is_some_and(|mut state| {
-        state.record.summary.memory_limit = request::memory_limit().unwrap_or(0);
-        finish(&mut state.record.summary);
-        session.finish(state)
-    });
+/// Ends the request's own profile, and says whether it was sent to be written.
+pub fn stop_own() -> bool {
+    let is_sent = stop(|request| &mut request.own, |_| ());
     with_request(|request| request.standby.as_ref().map(|standby| standby.release()));
-    is_kept.then_some(session)
+    is_sent
+}
+
+fn stop(which: fn(&mut Request) -> &mut Option<Arc<Session>>, finish: impl FnOnce(&mut Summary)) -> bool {
+    let Some(session) = with_request(|request| which(request).take()).flatten() else { return false };
+    // Hooks go first: they take the session's lock.
+    match session.settings.mode {
+        Mode::Trace => trace::stop(),
+        Mode::Opcode => opcode::stop(),
+        Mode::Alloc => alloc::stop_for(&session),
+        Mode::Sample | Mode::Spans => {}
+    }
+    if with_session(|_| Some(())).is_none() {
+        waits::stop();
+    }
+    engine::settle(&session);
+    let Some(mut state) = session.state() else { return false };
+    session.read_own_memory(&mut state);
+    let summary = &mut state.record.summary;
+    // A shutdown function may lift the limit that was hit.
+    if summary.outcome() == Outcome::Normal {
+        summary.memory_limit = request::memory_limit().unwrap_or(0);
+    }
+    finish(summary);
+    let (history, is_sent) = session.finish(state);
+    with_request(|request| request.history = history);
+    is_sent
 }
 
 /// Catches up with what other threads or a fork have done.
@@ -144,14 +187,22 @@ pub fn attend() {
         // Their last owners were threads that are gone, and freeing them would only copy the parent's pages.
         std::mem::forget((session, standby));
     }
-    if with_request(|request| request.session.as_ref().is_some_and(|session| session.is_finished())) == Some(true) {
-        stop(|_| ());
+    let has_ended = |session: &Option<Arc<Session>>| session.as_ref().is_some_and(|session| session.is_finished());
+    if with_request(|request| has_ended(&request.own)) == Some(true) {
+        stop_own();
     }
-    with_request(|request| request.adopt_offer(false));
+    if with_request(|request| has_ended(&request.attached)) == Some(true) {
+        stop(|request| &mut request.attached, |_| ());
+    }
+    let offer = with_request(|it| it.standby.as_ref().filter(|_| it.attached.is_none())?.take_offer(false)).flatten();
+    if let Some(offer) = offer {
+        add_hooks(&offer);
+        with_request(|request| request.attached = Some(offer));
+    }
 }
 
 fn resume_in_child(parent: Option<&Session>) {
-    let Some(parent) = parent.filter(|parent| !parent.is_finished() && !parent.is_attached()) else { return };
+    let Some(parent) = parent.filter(|parent| !parent.is_finished()) else { return };
     let settings = Settings { run: Some(parent.run.clone()), request_share: 1.0, ..parent.settings.clone() };
     if let Err(fault) = start(settings) {
         log::line(format!("{fault}. The forked child is not profiled"));
@@ -165,10 +216,11 @@ pub fn forked() {
     opcode::abandon();
     alloc::abandon();
     with_request(|request| {
-        request.target = request.target.map(Target::on_this_thread);
-        if request.session.is_some() || request.standby.is_some() {
-            request.inherited = Some((request.session.take(), request.standby.take()));
-            request.target.inspect(|target| target.probe.interrupt());
+        std::mem::forget(request.attached.take());
+        request.history = NO_HISTORY;
+        if request.own.is_some() || request.standby.is_some() {
+            request.inherited = Some((request.own.take(), request.standby.take()));
+            RequestView::with_own(RequestView::interrupt);
         }
     });
 }
@@ -189,41 +241,37 @@ pub fn end() {
     let standby = with_request(|request| {
         std::mem::forget(request.inherited.take());
         let standby = request.standby.take()?;
-        standby.take_offer(true).into_iter().for_each(|offer| request.session = Some(offer));
+        standby.take_offer(true).into_iter().for_each(|offer| request.attached = Some(offer));
         Some(standby)
     });
     standby.flatten().into_iter().for_each(Standby::withdraw);
-    stop(|summary| {
+    let finish = |summary: &mut Summary| {
         summary.status = Some(if request::is_command_line() { request::exit_status() } else { request::http_status() });
         if summary.outcome() == Outcome::Normal && request::died_of_user_error() {
             summary.set_outcome(Outcome::Fatal);
         }
-    });
-    with_request(|request| request.target = None);
+    };
+    stop(|request| &mut request.own, finish);
+    stop(|request| &mut request.attached, finish);
+    with_request(|request| request.began = None);
 }
 
 impl Request {
-    /// See [`Standby::take_offer`].
-    fn adopt_offer(&mut self, is_taken: bool) {
-        if let Some(offer) =
-            self.standby.as_ref().filter(|_| self.session.is_none()).and_then(|it| it.take_offer(is_taken))
-        {
-            self.adopt(offer);
-        }
+    fn running(&self) -> impl Iterator<Item = &Arc<Session>> {
+        self.own.iter().chain(&self.attached).filter(|session| !session.is_finished())
     }
+}
 
-    /// Adds the hooks that a session's mode needs.
-    fn adopt(&mut self, session: Arc<Session>) {
-        engine::start();
-        match session.settings.mode {
-            Mode::Trace => trace::start(&session),
-            Mode::Opcode => opcode::start(&session),
-            // Too late: RSHUTDOWN, which takes the hooks away, may have passed.
-            Mode::Alloc if session.target.probe.is_in_shutdown() => {}
-            Mode::Alloc if heap::can_hook() => alloc::start(&session),
-            Mode::Alloc => _ = session.state().map(|mut state| state.record.summary.warn(&format!("{FOREIGN_HEAP}."))),
-            Mode::Sample | Mode::Spans => {}
-        }
-        self.session = Some(session);
+/// Adds the hooks that a session's mode needs.
+fn add_hooks(session: &Arc<Session>) {
+    engine::start(session);
+    match session.settings.mode {
+        Mode::Trace => trace::start(session),
+        Mode::Opcode => opcode::start(session),
+        // Too late: RSHUTDOWN, which takes the hooks away, may have passed.
+        Mode::Alloc if request::is_in_shutdown() => {}
+        Mode::Alloc if heap::can_hook() => alloc::start(session),
+        Mode::Alloc => _ = session.state().map(|mut state| state.record.summary.warn(&format!("{FOREIGN_HEAP}."))),
+        Mode::Sample | Mode::Spans => {}
     }
 }

@@ -34,6 +34,23 @@ pub(crate) struct ChunkHeader {
 impl ChunkHeader {
     pub const LEN: usize = 20;
 
+    /// The header of a gap: a chunk with no summary, whose bytes readers skip.
+    pub fn gap(len: u32) -> [u8; Self::LEN] {
+        Self { summary: Part { len: 0, crc: 0 }, batch: Part { len, crc: 0 } }.encode()
+    }
+
+    pub fn is_gap(&self) -> bool {
+        self.summary.len == 0 && self.batch.crc == 0
+    }
+
+    fn encode(&self) -> [u8; Self::LEN] {
+        let words = [self.summary.len, self.summary.crc, self.batch.len, self.batch.crc].map(u32::to_le_bytes);
+        let mut bytes = [0; Self::LEN];
+        bytes[..16].copy_from_slice(words.as_flattened());
+        bytes[16..].copy_from_slice(&crc32fast::hash(words.as_flattened()).to_le_bytes());
+        bytes
+    }
+
     /// `None` if the header's own checksum is wrong, which tells damage from a file that was cut short.
     pub fn decode(bytes: &[u8; Self::LEN]) -> Option<Self> {
         let word = |at: usize| u32::from_le_bytes(bytes.as_chunks().0[at]);
@@ -46,10 +63,7 @@ pub(crate) fn encode_chunk(summary: &Summary, batch: &Batch, out: &mut Vec<u8>) 
     let start = out.len();
     out.resize(start + ChunkHeader::LEN, 0);
     let (summary, batch) = (encode_part(summary, out), encode_part(batch, out));
-    let words = [summary.len, summary.crc, batch.len, batch.crc].map(u32::to_le_bytes);
-    let words = words.as_flattened();
-    out[start..][..16].copy_from_slice(words);
-    out[start + 16..][..4].copy_from_slice(&crc32fast::hash(words).to_le_bytes());
+    out[start..][..ChunkHeader::LEN].copy_from_slice(&ChunkHeader { summary, batch }.encode());
 }
 
 fn encode_part(message: &impl Message, out: &mut Vec<u8>) -> Part {

@@ -1,8 +1,10 @@
 //! The directory in which profiles lie: its default place, the names in it, and what may be deleted.
 
+use std::ffi::OsStr;
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -25,15 +27,28 @@ pub fn current_user() -> u32 {
 
 /// The current user's default directory.
 pub fn default_dir() -> PathBuf {
+    default_dir_with(&std::env::temp_dir())
+}
+
+/// The same, for a thread that must not read the environment.
+pub fn default_dir_with(temporary_dir: &Path) -> PathBuf {
     let user = current_user();
-    installed_dir(user).unwrap_or_else(|| std::env::temp_dir().join(format!("{DEFAULT_PREFIX}{user}")))
+    installed_dir(user).unwrap_or_else(|| temporary_dir.join(format!("{DEFAULT_PREFIX}{user}")))
 }
 
 /// The one that `prof install` made for a user. It is found by its owner, as looking up a name may use the network.
 pub fn installed_dir(user: u32) -> Option<PathBuf> {
-    let entries = fs::read_dir(SYSTEM_DIR).ok()?.flatten();
-    let own = entries.filter(|entry| entry.metadata().is_ok_and(|it| it.is_dir() && it.uid() == user));
-    own.map(|entry| entry.path()).min()
+    let is_own = |path: &PathBuf| path.symlink_metadata().is_ok_and(|it| it.is_dir() && it.uid() == user);
+    entries(Path::new(SYSTEM_DIR)).ok()?.flatten().filter(is_own).min()
+}
+
+/// Unlike `fs::read_dir`, this does not call libc's `malloc`, which the extension's threads must avoid.
+fn entries(dir: &Path) -> io::Result<impl Iterator<Item = io::Result<PathBuf>>> {
+    use rustix::fs::{Dir, Mode, OFlags};
+    let entries = Dir::new(rustix::fs::open(dir, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?)?;
+    let entries =
+        entries.filter(|entry| !entry.as_ref().is_ok_and(|it| matches!(it.file_name().to_bytes(), b"." | b"..")));
+    Ok(entries.map(move |entry| Ok(dir.join(OsStr::from_bytes(entry?.file_name().to_bytes())))))
 }
 
 /// The disk space that a file of this length counts for. A file system may report none until it has written it out.
@@ -80,8 +95,8 @@ pub fn path_of(dir: &Path, id: &str) -> PathBuf {
 /// The files in `dir` that have one of these extensions, sorted by name, which for ids is oldest first.
 pub fn list(dir: &Path, extensions: &[&str]) -> io::Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
-    for entry in fs::read_dir(dir)? {
-        let path = entry?.path();
+    for path in entries(dir)? {
+        let path = path?;
         if path.extension().is_some_and(|found| extensions.iter().any(|wanted| found == *wanted)) {
             paths.push(path);
         }
@@ -118,4 +133,28 @@ pub fn remove_if_idle(path: &Path) -> io::Result<bool> {
 /// Moves a file off descriptors 0 to 2, which a daemon has closed and may still print to.
 pub fn above_stdio(file: File) -> io::Result<File> {
     if file.as_raw_fd() > 2 { Ok(file) } else { Ok(rustix::io::fcntl_dupfd_cloexec(&file, 3)?.into()) }
+}
+
+/// Which file or socket a descriptor or a name stands for.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Identity {
+    device: u64,
+    inode: u64,
+}
+
+impl Identity {
+    pub fn of(descriptor: impl AsFd) -> io::Result<Self> {
+        let status = rustix::fs::fstat(descriptor)?;
+        Ok(Self { device: status.st_dev as _, inode: status.st_ino as _ })
+    }
+
+    pub fn hash(self) -> u64 {
+        self.inode ^ self.device.rotate_left(40)
+    }
+}
+
+impl From<&fs::Metadata> for Identity {
+    fn from(metadata: &fs::Metadata) -> Self {
+        Self { device: metadata.dev(), inode: metadata.ino() }
+    }
 }

@@ -10,6 +10,7 @@ mod batch;
 mod chunk;
 mod correction;
 pub mod dir;
+pub mod duration;
 mod metric;
 mod profile;
 pub mod read;

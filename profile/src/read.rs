@@ -60,7 +60,11 @@ pub fn open(path: &Path) -> Result<Recording, Error> {
             std::thread::sleep(Duration::from_millis(2));
             continue;
         }
-        let mut recording = from_reader(&mut file)?;
+        let mut recording = match from_reader(&mut file) {
+            // A writer that cannot rename compacts the file where it is.
+            Err(Error::Corrupt { .. }) if running && Instant::now() < deadline + PATIENCE => continue,
+            read => read?,
+        };
         recording.state = recording.state.given(running);
         return Ok(recording);
     }
@@ -131,6 +135,11 @@ fn read_chunks<R: Read + Seek>(
         let end = offset + ChunkHeader::LEN as u64 + u64::from(header.summary.len) + u64::from(header.batch.len);
         if end > len {
             break;
+        }
+        if header.is_gap() {
+            input.seek_relative(header.batch.len.into())?;
+            offset = end;
+            continue;
         }
         let mut summary = vec![0; header.summary.len as usize];
         input.read_exact(&mut summary)?;

@@ -163,6 +163,11 @@ impl Stacks {
         self.node(Node { parent, frame })
     }
 
+    /// The id of this file, if it was interned.
+    pub fn find_file(&self, file: &SourceFile) -> Option<FileId> {
+        self.files.find(file).map(FileId)
+    }
+
     /// The id of this function, if it was interned.
     pub fn find_function(&self, function: &Function) -> Option<FunctionId> {
         self.functions.find(function).map(FunctionId)

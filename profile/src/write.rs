@@ -1,13 +1,14 @@
 //! Writing a file so that it can be read at any moment, whatever happens to the writer.
 
 use std::fs::{self, File, Permissions};
-use std::io::{self, Seek, Write};
+use std::io::{self, Write};
 use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use crate::chunk::{encode_chunk, encode_file_header};
-use crate::{Batch, Summary, dir, read};
+use crate::chunk::{ChunkHeader, FILE_HEADER_LEN, encode_chunk, encode_file_header};
+use crate::dir::{self, Identity};
+use crate::{Batch, Summary, read};
 
 /// Smaller files are not worth compacting.
 const COMPACT_FROM: u64 = 512 << 10;
@@ -17,35 +18,51 @@ const COMPACT_LAST_BELOW: u64 = 64 << 10;
 /// Holds the file's lock, which tells readers that more is coming, until it is dropped.
 pub struct Writer {
     path: PathBuf,
-    file: File,
-    mode: u32,
+    file: Descriptor,
     len: u64,
     compacted_len: u64,
     chunks: u32,
 }
 
 impl Writer {
-    /// Makes `<dir>/<id>.prof` appear with its first chunk. The file takes the directory's read bits.
+    /// Makes `<dir>/<id>.prof` appear with its first chunk.
     pub fn create(dir: &Path, summary: &Summary, batch: &Batch) -> io::Result<Self> {
-        let mode = 0o600 | (fs::metadata(dir)?.permissions().mode() & 0o044);
-        Self::put_in_place(dir::path_of(dir, &summary.id), mode, summary, batch)
+        let mut bytes = Vec::new();
+        encode_file_header(&mut bytes);
+        encode_chunk(summary, batch, &mut bytes);
+        Self::put_in_place(dir::path_of(dir, &summary.id), &bytes)
     }
 
-    /// Adds a chunk. The file is compacted once it is twice what it was after the last time, and twice this chunk.
-    pub fn append(&mut self, summary: &Summary, batch: &Batch) -> io::Result<()> {
+    /// Adds a chunk. The file is compacted once it is twice what it was after the last time, and twice this chunk. One
+    /// that has been deleted is written again, after `prepare_dir`.
+    pub fn append(
+        &mut self,
+        summary: &Summary,
+        batch: &Batch,
+        prepare_dir: impl FnOnce() -> io::Result<()>,
+    ) -> io::Result<()> {
+        let is_deleted = self.regain_file()?.nlink() == 0;
         let mut bytes = Vec::new();
         encode_chunk(summary, batch, &mut bytes);
-        self.file.write_all(&bytes)?;
+        self.file.get().write_all_at(&bytes, self.len)?;
         self.len += bytes.len() as u64;
         self.chunks += 1;
         let is_due = match summary.finished {
             true => self.len < COMPACT_LAST_BELOW && self.chunks > 2,
             false => self.len > COMPACT_FROM.max(2 * self.compacted_len.max(bytes.len() as u64)),
         };
-        if is_due {
-            self.file.rewind()?;
-            let sum = read::from_reader(&self.file).map_err(io::Error::other)?.sum;
-            *self = Self::put_in_place(self.path.clone(), self.mode, summary, &sum.into_batch())?;
+        if is_deleted {
+            prepare_dir()?;
+            *self = Self::put_in_place(self.path.clone(), &self.summed(summary)?)?;
+        } else if is_due {
+            let bytes = self.summed(summary)?;
+            // After `setuid` or `chroot`, the directory is out of reach, or its path leads to another.
+            let is_in_reach =
+                fs::symlink_metadata(&self.path).is_ok_and(|it| Identity::from(&it) == self.file.identity);
+            match is_in_reach.then(|| Self::put_in_place(self.path.clone(), &bytes)) {
+                Some(Ok(compacted)) => *self = compacted,
+                _ => self.overwrite(&bytes[FILE_HEADER_LEN..])?,
+            }
         }
         Ok(())
     }
@@ -59,37 +76,108 @@ impl Writer {
         self.len
     }
 
-    fn put_in_place(path: PathBuf, mode: u32, summary: &Summary, batch: &Batch) -> io::Result<Self> {
-        let mut bytes = Vec::new();
-        encode_file_header(&mut bytes);
-        encode_chunk(summary, batch, &mut bytes);
+    /// Opens the file again if the program that we run in has closed our descriptor.
+    fn regain_file(&mut self) -> io::Result<fs::Metadata> {
+        self.file.metadata().map(Ok).unwrap_or_else(|| {
+            let file = Descriptor::new(File::options().read(true).write(true).open(&self.path)?)?;
+            if file.identity != self.file.identity {
+                return Err(io::Error::other("its descriptor was closed, and another file has its name"));
+            }
+            // A forked child may still hold the lock, with its copy of the descriptor.
+            let _ = file.get().try_lock();
+            let metadata = file.get().metadata();
+            self.file.abandon();
+            self.file = file;
+            metadata
+        })
+    }
 
+    /// A whole file with one chunk that says the same as all of this one's.
+    fn summed(&self, summary: &Summary) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; self.len as usize];
+        self.file.get().read_exact_at(&mut bytes, 0)?;
+        let sum = read::from_bytes(&bytes).map_err(io::Error::other)?.sum;
+        bytes.truncate(FILE_HEADER_LEN);
+        encode_chunk(summary, &sum.into_batch(), &mut bytes);
+        Ok(bytes)
+    }
+
+    /// Makes `chunk` the file's only one, in steps after each of which a kill leaves a whole profile. It is put at the
+    /// end and then at the start, each time where readers do not look, and one small write sends them there.
+    fn overwrite(&mut self, chunk: &[u8]) -> io::Result<()> {
+        let (file, first, gap) = (self.file.get(), FILE_HEADER_LEN as u64, ChunkHeader::LEN as u64);
+        let (end_mark, new_len) = (ChunkHeader::gap(u32::MAX), first + gap + chunk.len() as u64);
+        if let Some(skipped) = u32::try_from(self.len - first).ok().filter(|_| new_len + gap <= self.len) {
+            file.write_all_at(&[&end_mark, chunk].concat(), self.len)?;
+            file.write_all_at(&ChunkHeader::gap(skipped), first)?;
+            file.write_all_at(&[chunk, &end_mark].concat(), first + gap)?;
+            file.write_all_at(&ChunkHeader::gap(0), first)?;
+            file.set_len(new_len)?;
+            (self.len, self.chunks) = (new_len, 1);
+        }
+        self.compacted_len = self.len;
+        Ok(())
+    }
+
+    /// The file takes the directory's read bits.
+    fn put_in_place(path: PathBuf, bytes: &[u8]) -> io::Result<Self> {
+        let mode = 0o600 | (fs::metadata(path.parent().unwrap_or(&path))?.permissions().mode() & 0o044);
         let draft = path.with_extension(dir::DRAFT_EXTENSION);
         let file = File::options().read(true).write(true).create_new(true).mode(0o600).open(&draft)?;
         let fill = || {
-            let mut file = dir::above_stdio(file)?;
-            file.lock()?;
+            let file = Descriptor::new(file)?;
+            file.get().lock()?;
             if mode != 0o600 {
-                file.set_permissions(Permissions::from_mode(mode))?;
+                file.get().set_permissions(Permissions::from_mode(mode))?;
             }
-            file.write_all(&bytes)?;
+            file.get().write_all(bytes)?;
             fs::rename(&draft, &path)?;
             Ok(file)
         };
         let file = fill().inspect_err(|_: &io::Error| drop(fs::remove_file(&draft)))?;
-        Ok(Self { path, file, mode, len: bytes.len() as u64, compacted_len: bytes.len() as u64, chunks: 1 })
+        Ok(Self { path, file, len: bytes.len() as u64, compacted_len: bytes.len() as u64, chunks: 1 })
     }
 }
 
 impl AsFd for Writer {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.file.as_fd()
+        self.file.get().as_fd()
     }
 }
 
-impl Drop for Writer {
-    /// Closing is not enough: a forked child may hold a copy of the descriptor.
+/// An open file whose number the program that we run in may have closed, and given to a file of its own.
+struct Descriptor {
+    /// `None` once it has been given up.
+    file: Option<File>,
+    identity: Identity,
+}
+
+impl Descriptor {
+    fn new(file: File) -> io::Result<Self> {
+        let file = dir::above_stdio(file)?;
+        Ok(Self { identity: Identity::of(&file)?, file: Some(file) })
+    }
+
+    fn get(&self) -> &File {
+        self.file.as_ref().expect("it is given up only to be replaced or dropped")
+    }
+
+    /// `None` if the number is no longer ours.
+    fn metadata(&self) -> Option<fs::Metadata> {
+        self.file.as_ref()?.metadata().ok().filter(|metadata| Identity::from(metadata) == self.identity)
+    }
+
+    fn abandon(&mut self) {
+        std::mem::forget(self.file.take());
+    }
+}
+
+impl Drop for Descriptor {
     fn drop(&mut self) {
-        let _ = self.file.unlock();
+        match self.metadata() {
+            // Closing is not enough: a forked child may hold a copy of the descriptor.
+            Some(_) => _ = self.get().unlock(),
+            None => self.abandon(),
+        }
     }
 }

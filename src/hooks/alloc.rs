@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use prof_profile::{Metric, NodeId};
-use prof_zend::{Stack, heap};
+use prof_zend::{Stack, guard, heap};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -37,7 +37,6 @@ struct Site {
 }
 
 prof_zend::per_request!(fn with_slot, in_leaf: Option<Sampler> = None);
-prof_zend::per_request!(fn with_is_installed: bool = false);
 
 struct Sampler {
     /// Bytes until the next sample point.
@@ -59,12 +58,10 @@ struct Hooks;
 impl heap::Hooks for Hooks {
     #[inline(always)]
     fn allocated(block: usize, size: usize) {
-        #[cold]
-        extern "C" fn sample(block: usize, size: usize) {
-            with_slot(|sampler| sampler.as_mut()?.sample(block, size as f64));
-        }
         if in_leaf(|sampler| sampler.as_mut().is_some_and(|sampler| sampler.is_hit(size))) == Some(true) {
-            sample(block, size);
+            guard::out_of_line((block, size), |(block, size)| {
+                with_slot(|sampler| sampler.as_mut()?.sample(block, size as f64));
+            });
         }
     }
 
@@ -105,30 +102,29 @@ pub fn start(session: &Arc<Session>) {
         state.record.summary.alloc_interval = sampler.interval as u64;
     }
     with_slot(|slot| *slot = Some(sampler));
-    with_is_installed(|is_installed| *is_installed = true);
     heap::install::<Hooks>();
 }
 
 pub fn is_installed() -> bool {
-    with_is_installed(|is_installed| *is_installed) == Some(true)
+    heap::is_installed()
 }
 
-/// Must come before PHP resets its heap, which it skips while handlers are installed.
+/// Of two profiles that run at once, only the first has the hooks.
+pub fn stop_for(session: &Arc<Session>) {
+    if with_slot(|slot| slot.as_ref().is_some_and(|it| !Arc::ptr_eq(&it.session, session))) != Some(true) {
+        stop();
+    }
+}
+
 pub fn stop() {
-    uninstall();
+    heap::uninstall();
     with_slot(Option::take);
 }
 
 /// A forked child must not free, or lock, what it shares with its parent.
 pub fn abandon() {
-    uninstall();
+    heap::uninstall();
     with_slot(|slot| std::mem::forget(slot.take()));
-}
-
-fn uninstall() {
-    if with_is_installed(std::mem::take) == Some(true) {
-        heap::uninstall();
-    }
 }
 
 impl Site {
@@ -178,7 +174,7 @@ impl Sampler {
 
         let mut state = self.session.state()?;
         let State { record, source: Source::Memory(holdings), .. } = &mut *state else { return None };
-        let is_in_shutdown = self.session.target.probe.is_in_shutdown();
+        let is_in_shutdown = prof_zend::request::is_in_shutdown();
         holdings.is_frozen |= is_in_shutdown;
         let markers = record.markers.state(addresses).filter(|_| stack.is_complete() && Stack::top() != 0);
         let known = site.known.filter(|known| (Some(known.0), known.1) == (markers, is_in_shutdown));
@@ -214,7 +210,7 @@ impl Sampler {
         if kept < 1.0 {
             let mut state = self.session.state()?;
             let State { record, source: Source::Memory(holdings), .. } = &mut *state else { return None };
-            holdings.is_frozen |= self.session.target.probe.is_in_shutdown();
+            holdings.is_frozen |= prof_zend::request::is_in_shutdown();
             for (node, share) in &mut shares {
                 let rest = (*share as f64 * kept) as u64;
                 holdings.remove(&mut record.recorder, *node, std::mem::replace(share, rest) - rest);

@@ -13,12 +13,14 @@ use prof_zend::{Frame, Function, Identity, Live, Stack};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHasher};
 
 use super::recent::Recent;
-use super::tree::{CAPACITY, MAX_DEPTH, MAX_NODES, Node, ROOT, Tree};
+use super::tree::{MAX_DEPTH, MAX_NODES, Node, ROOT, Tree};
 use crate::record::{Label, MarkerId, Markers, Names, SHUTDOWN, TRUNCATED, make_room};
 use crate::session::Session;
 
 /// The children of a node that has more are also in a hash table.
 const NARROW: u8 = 6;
+/// The tree grows while it still has this much room, which is left for folded nodes if it cannot.
+const KEPT_ROOM: usize = 8192;
 
 /// A node, and in `trace` mode its owner: the nearest node from there outwards whose time is read from the clock.
 #[derive(Clone, Copy)]
@@ -204,12 +206,12 @@ impl Cursor {
                 None => break false,
             }
         };
-        if let Some(mut state) = self.session.as_ref().filter(|_| stack.is_abridged()).and_then(|it| it.state()) {
+        if let Some(mut state) = self.session.as_ref().filter(|_| !stack.gaps().is_empty()).and_then(|it| it.state()) {
             state.record.note_walk(&stack);
         }
         if !is_rooted {
             self.entries.truncate(1);
-            let is_in_shutdown = self.session.as_ref().is_some_and(|it| it.target.probe.is_in_shutdown());
+            let is_in_shutdown = prof_zend::request::is_in_shutdown();
             if let Some(shutdown) = is_in_shutdown.then(|| self.engine_function(SHUTDOWN)).flatten() {
                 self.push_marker(shutdown);
             }
@@ -221,6 +223,9 @@ impl Cursor {
                 frame + usize::from(is_delegator),
                 node.map_or(self.top().position, |node| self.position_of(node)),
             );
+            if let Some(truncated) = stack.gaps().contains(&frame).then(|| self.engine_function(TRUNCATED)).flatten() {
+                self.push_marker(truncated);
+            }
             self.push_markers_on(frame);
         }
     }
@@ -258,6 +263,9 @@ impl Cursor {
 
     #[inline(never)]
     fn add_or_fold(&mut self, parent_id: u32, key: u64, function: FunctionId) -> u32 {
+        if self.tree.room() < KEPT_ROOM && !self.is_crowded && self.tree.len.load(Relaxed) < MAX_NODES {
+            self.is_crowded = self.grow().is_none();
+        }
         let parent = self.tree.node(parent_id);
         let is_full = self.is_crowded || self.tree.len.load(Relaxed) >= MAX_NODES;
         let fold = if parent.is_folded.load(Relaxed) {
@@ -281,10 +289,17 @@ impl Cursor {
         })
     }
 
+    fn grow(&mut self) -> Option<()> {
+        let larger = Arc::new(self.tree.grown()?);
+        self.session.as_ref()?.state()?.source.replace_tree(Arc::clone(&larger));
+        self.tree = larger;
+        Some(())
+    }
+
     /// With no room left at all, the parent stands in for its child.
     fn add(&mut self, parent_id: u32, key: u64, function: FunctionId) -> u32 {
         let (tree, id) = (&*self.tree, self.tree.len.load(Relaxed));
-        if id as usize == CAPACITY {
+        if tree.room() == 0 {
             return parent_id;
         }
         let (parent, node) = (tree.node(parent_id), tree.node(id));

@@ -6,6 +6,7 @@ mod cursor;
 pub mod engine;
 mod holdings;
 pub mod opcode;
+pub mod process;
 mod recent;
 pub mod sample;
 pub mod trace;
@@ -44,6 +45,14 @@ impl Source {
             Self::Calls(_) => &[Wall, Cpu, Calls],
             Self::Ops(_) => &[Wall, Cpu, Ops],
             Self::Memory(_) => &[Wall, Cpu, Alloc, Allocs, Live, Peak],
+        }
+    }
+
+    fn replace_tree(&mut self, larger: std::sync::Arc<tree::Tree>) {
+        match self {
+            Self::Calls(harvest) => harvest.tree = larger,
+            Self::Ops(harvest) => harvest.tree = larger,
+            Self::Samples | Self::Memory(_) => {}
         }
     }
 

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU16};
 
 use prof_profile::{FrameId, FunctionId, Op, OpCounts, Stacks};
-use prof_zend::{Code, Frame, Live, Stack, ini, opcodes};
+use prof_zend::{Code, Frame, Live, Stack, guard, ini, opcodes};
 use rustc_hash::FxHashMap;
 
 use super::Source;
@@ -21,12 +21,13 @@ use crate::session::Session;
 /// its first opline.
 const COUNTERS: usize = 0;
 const FIRST_FRAME: usize = 1;
+const FIRST_COUNTERS: usize = 1 << 20;
 const MAX_COUNTERS: usize = 1 << 24;
 /// Past this, calls are folded as in a full tree, which leaves the rest for one set of counters per function.
 const FOLD_AT: usize = MAX_COUNTERS / 4 * 3;
 
 /// They are narrow so that they stay in the processor's cache. One that is full is emptied into [`Harvest::carried`].
-type Counters = Arena<AtomicU16, MAX_COUNTERS>;
+type Counters = Arena<AtomicU16>;
 
 static IS_PROCESS_WIDE: AtomicBool = AtomicBool::new(false);
 
@@ -55,14 +56,10 @@ struct Hooks;
 impl opcodes::Hooks for Hooks {
     #[inline(always)]
     fn step(frame: Frame<Live>) {
-        #[inline(never)]
-        extern "C" fn in_general(frame: Frame<Live>) {
-            with_counter(|counter| _ = counter.count_in_general(frame));
-        }
         // The usual case calls nothing, so the compiler saves no registers for it.
         let is_unusual = |counter: &Counter| counter.counter_of(frame).and_then(|at| counter.count(at)).is_none();
         if in_leaf(|counter| counter.as_ref().is_some_and(is_unusual)) == Some(true) {
-            in_general(frame);
+            guard::out_of_line(frame, |frame| with_counter(|counter| _ = counter.count_in_general(frame)));
         }
     }
 }
@@ -151,13 +148,13 @@ impl Counter {
     #[inline(always)]
     fn counter_of(&self, frame: Frame<Live>) -> Option<usize> {
         let index = Code::<Live>::index_from(self.code, frame.opline());
-        (frame.address() == self.frame && index < self.len).then(|| (self.first + index) % MAX_COUNTERS)
+        (frame.address() == self.frame && index < self.len).then(|| self.first + index)
     }
 
     /// Fails if the counter is full.
     #[inline(always)]
     fn count(&self, at: usize) -> Option<()> {
-        let counter = &self.counters[at];
+        let counter = self.counters.get(at);
         counter.load(Relaxed).checked_add(1).map(|count| counter.store(count, Relaxed))
     }
 
@@ -171,7 +168,7 @@ impl Counter {
     #[cold]
     fn carry(&self, at: usize) -> Option<()> {
         let Source::Ops(harvest) = &mut self.cursor.session.as_ref()?.state()?.source else { return None };
-        *harvest.carried.entry(at).or_default() += u64::from(self.counters[at].swap(0, Relaxed)) + 1;
+        *harvest.carried.entry(at).or_default() += u64::from(self.counters.get(at).swap(0, Relaxed)) + 1;
         Some(())
     }
 
@@ -205,12 +202,22 @@ impl Counter {
         Some(())
     }
 
+    fn grow(&mut self, least_len: usize) -> Option<()> {
+        let larger = Arc::new(self.counters.grown(self.used, least_len)?);
+        let Source::Ops(harvest) = &mut self.cursor.session.as_ref()?.state()?.source else { return None };
+        harvest.counters = Arc::clone(&larger);
+        self.counters = larger;
+        Some(())
+    }
+
     #[cold]
     fn add_counters(&mut self, code: Code<Live>) -> Option<u64> {
+        let (first, used) = (self.used, self.used + code.len as usize);
+        if used > self.counters.len() / 4 * 3 && !self.cursor.is_crowded {
+            self.cursor.is_crowded = used > FOLD_AT || self.grow(used).is_none();
+        }
+        self.used = Some(used).filter(|&used| used <= self.counters.len())?;
         let node = self.cursor.tree.node(self.cursor.top().position.node());
-        let first = self.used;
-        self.used = Some(first + code.len as usize).filter(|&used| used <= MAX_COUNTERS)?;
-        self.cursor.is_crowded = self.used > FOLD_AT;
         let key = node.key.load(Relaxed);
         let first_frame = match self.layouts.get(&key) {
             Some(&frame) => frame,
@@ -241,7 +248,7 @@ fn lay_out(function: FunctionId, code: Code<Live>, stacks: &mut Stacks) -> Frame
 }
 
 pub struct Harvest {
-    tree: Arc<Tree>,
+    pub(super) tree: Arc<Tree>,
     counters: Arc<Counters>,
     /// What full counters held, by their position.
     carried: BTreeMap<usize, u64>,
@@ -254,7 +261,7 @@ pub struct Harvest {
 
 impl Harvest {
     pub fn new() -> Option<Self> {
-        let counters = Arc::new(Arena::new()?);
+        let counters = Arc::new(Arena::new(FIRST_COUNTERS)?);
         let (carried, export, sums, fused) = Default::default();
         Some(Self { tree: Arc::new(Tree::new()?), counters, carried, export, sums, fused })
     }
@@ -274,7 +281,7 @@ impl Harvest {
             let first = counters as u32 as usize;
             let range = first..first + (counters >> 32) as usize;
             counts.clear();
-            counts.extend(self.counters[range.clone()].iter().map(|counter| u64::from(counter.load(Relaxed))));
+            counts.extend(range.clone().map(|at| u64::from(self.counters.get(at).load(Relaxed))));
             self.carried.range(range).for_each(|(at, carried)| counts[at - first] += carried);
             let sum = counts.iter().sum();
             if std::mem::replace(&mut self.sums[id as usize], sum) == sum {

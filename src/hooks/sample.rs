@@ -4,9 +4,9 @@
 //! still there anchor it, and those that have returned since are named from what they left in memory.
 
 use prof_profile::{Metric, Mode, NodeId, Recorder, Sample};
-use prof_zend::{Frame, FrameCopy, Function, Memory, Stack, Tolerant};
+use prof_zend::{Frame, FrameCopy, Function, Memory, RequestView, Stack, Tolerant};
 
-use crate::record::{Record, Tick};
+use crate::record::{Clocks, Record, Tick};
 use crate::session::{Session, State};
 
 /// Through stale memory a walk may go round in a ring.
@@ -16,24 +16,24 @@ const MAX_GROWTH: usize = 256;
 /// For this many ticks after a copy that needed system calls, the next is expected to.
 const WARM_FOR: u32 = 16;
 
-/// The ticker's part. `now` is the wall and the CPU time. It reads the stack itself if PHP `is_overdue`, or must not
-/// be interrupted.
-pub fn tick(session: &Session, state: &mut State, now: (u64, u64), is_overdue: bool) {
-    let (probe, tolerant) = (&session.target.probe, session.tolerant());
+/// The ticker's part.
+pub fn tick(session: &Session, request: &RequestView, state: &mut State, now: Clocks) {
+    let tolerant = session.tolerant();
     // After a sleep, the first system call takes so long that a fiber or generator may have left by its end.
     if state.warm_ticks > 0 {
         session.tolerant().map(Tolerant::try_once);
     }
-    let copy = probe.copy_stack(tolerant.as_ref());
-    probe.interrupt();
-    state.warm_ticks = if probe.was_slow(&copy) { WARM_FOR } else { state.warm_ticks.saturating_sub(1) };
+    let copy = request.copy_stack(tolerant.as_ref());
+    request.interrupt();
+    state.warm_ticks = if request.was_slow(&copy) { WARM_FOR } else { state.warm_ticks.saturating_sub(1) };
+    state.record.builder.has_jit = request.has_jit;
     if let Some(tick) = state.ticks.add(now, copy, 0).filter(|_| copy.is_closure) {
         let top = copy.frames()[0];
-        tick.leaf = state.record.guess(tolerant.as_ref(), top.function, top.opline).flatten();
+        let is_innermost = !state.record.markers.stand_on(top.address);
+        tick.leaf = state.record.guess(tolerant.as_ref(), top.function, top.opline, is_innermost).flatten();
     }
-    match (tolerant, probe.can_interrupt) {
-        (Some(_), true) if !is_overdue => {}
-        (Some(_), _) => _ = session.tolerant().map(|memory| settle(session, state, Stack::at(&memory, probe.top()))),
+    match (tolerant, request.can_interrupt) {
+        (Some(_), _) => {}
         (None, true) => state.record.summary.warn(
             "process_vm_readv is denied here (by seccomp, most likely), so the time of built-in and short functions \
              may stand on their callers, and a hang shows only once it ends.",
@@ -45,9 +45,15 @@ pub fn tick(session: &Session, state: &mut State, now: (u64, u64), is_overdue: b
     }
 }
 
-/// Gives the pending ticks to their stacks. `stack` is the real one: PHP's thread passes the current stack, and the
-/// ticker what it can read of a request that does not answer.
-pub fn settle<M: Memory>(session: &Session, state: &mut State, mut stack: Stack<M>) {
+/// For the ticker, where PHP does not answer or must not be interrupted: it reads what it can of the stack itself.
+pub fn settle_from_outside(session: &Session, request: &RequestView, state: &mut State) {
+    if let Some(memory) = session.tolerant().filter(|_| state.ticks.has_pending()) {
+        settle(session, state, Stack::at(&memory, request.top()), request.is_in_shutdown());
+    }
+}
+
+/// Gives the pending ticks to their stacks. `stack` is the real one.
+pub fn settle<M: Memory>(session: &Session, state: &mut State, mut stack: Stack<M>, is_in_shutdown: bool) {
     let now_ns = session.elapsed_ns();
     let mut real = Vec::with_capacity(64);
     real.extend(stack.by_ref().take(MAX_WALK));
@@ -57,10 +63,9 @@ pub fn settle<M: Memory>(session: &Session, state: &mut State, mut stack: Stack<
     state.depth = real.len();
     state.record.note_walk(&stack);
     let tolerant = session.tolerant();
-    let is_in_shutdown = session.target.probe.is_in_shutdown();
     let record = &mut state.record;
     let locate = |tick: &Tick| locate(record, tick, &real, tolerant.as_ref(), is_in_shutdown);
-    for sample in state.ticks.settle(now_ns, || session.cpu_ns(), locate) {
+    for sample in state.ticks.settle((now_ns, M::IS_LIVE), || session.cpu_ns(), locate) {
         charge(&mut state.record.recorder, sample);
     }
 }
@@ -112,7 +117,7 @@ fn locate<M: Memory>(
             Some((index, _)) => copies[index].opline,
             None => frame.opline(),
         };
-        record.push_running(frame.address(), function, opline);
+        record.push_running(frame.address(), function, opline, position == 0 && gone.is_empty());
     }
     push_gone(record, tick, gone, tolerant);
     record.end_stack()
@@ -123,7 +128,7 @@ fn locate<M: Memory>(
 fn truer_opline<M: Memory>(frame: Frame<M>, function: Function<M>, copied: usize) -> usize {
     let is_copy_true = function.code().and_then(|code| {
         let earlier = code.at(copied)?;
-        Some(code.at(frame.opline()).and_then(|now| code.is_loop_without(now, earlier)) != Some(true))
+        Some(code.at(frame.opline()).and_then(|now| code.has_entered_loop(earlier, now)) != Some(true))
     });
     if is_copy_true == Some(true) { copied } else { frame.opline() }
 }
@@ -134,13 +139,13 @@ fn push_gone(record: &mut Record, tick: &Tick, gone: &[FrameCopy], tolerant: Opt
         if index == 0 && tick.leaf.is_some() {
             record.push(tick.leaf);
         } else if copy.function != 0 {
-            let place = record.guess(tolerant, copy.function, copy.opline)?;
+            let place = record.guess(tolerant, copy.function, copy.opline, index == 0)?;
             record.push(place);
         } else if let Some(memory) = tolerant {
             let mut stack = Stack::at(memory, copy.address);
             let delegators = std::iter::from_fn(|| stack.next().filter(|_| stack.is_delegator()));
             for (frame, function) in Vec::from_iter(delegators.take(MAX_GROWTH)).into_iter().rev() {
-                let place = record.guess(tolerant, function.address(), frame.opline())?;
+                let place = record.guess(tolerant, function.address(), frame.opline(), false)?;
                 record.push(place);
             }
         }

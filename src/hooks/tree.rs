@@ -15,6 +15,7 @@ use crate::record::TRUNCATED;
 /// The node above the outermost frames.
 pub const ROOT: u32 = 0;
 pub const CAPACITY: usize = 1 << 20;
+const FIRST_CAPACITY: usize = 1 << 16;
 /// Past either of these, calls are folded into one node for each function. The rest of the room is for those.
 pub const MAX_NODES: u32 = 900_000;
 pub const MAX_DEPTH: u16 = 1024;
@@ -45,7 +46,7 @@ pub struct Node {
     pub timed_calls: AtomicU32,
 }
 
-type Nodes = Arena<Node, CAPACITY>;
+type Nodes = Arena<Node>;
 
 /// The last tree's memory, if it was no more than this, as wiping it costs far less than getting it anew. The lock is
 /// only ever tried, so a forked child cannot hang on it.
@@ -63,7 +64,7 @@ impl Tree {
     pub fn new() -> Option<Self> {
         let spare = SPARE.try_lock().ok().and_then(|mut spare| spare.take());
         Some(Self {
-            nodes: ManuallyDrop::new(spare.or_else(Arena::new)?),
+            nodes: ManuallyDrop::new(spare.or_else(|| Arena::new(FIRST_CAPACITY))?),
             len: AtomicU32::new(ROOT + 1),
             has_folded: AtomicBool::new(false),
         })
@@ -71,7 +72,19 @@ impl Tree {
 
     #[inline(always)]
     pub fn node(&self, id: u32) -> &Node {
-        &self.nodes[id as usize % CAPACITY]
+        self.nodes.get(id as usize)
+    }
+
+    /// For how many more nodes there is room.
+    pub fn room(&self) -> usize {
+        self.nodes.len() - self.len.load(Relaxed) as usize
+    }
+
+    /// A copy with twice the room, unless that is past the limit or cannot be had.
+    pub fn grown(&self) -> Option<Self> {
+        let len = Some(self.len.load(Relaxed)).filter(|_| self.nodes.len() < CAPACITY)?;
+        let (nodes, has_folded) = (self.nodes.grown(len as usize, 0)?, self.has_folded.load(Relaxed));
+        Some(Self { nodes: ManuallyDrop::new(nodes), len: len.into(), has_folded: has_folded.into() })
     }
 
     /// Newest first.
@@ -88,7 +101,7 @@ impl Tree {
 
 impl Drop for Tree {
     fn drop(&mut self) {
-        let is_small = self.bytes() <= MAX_SPARE;
+        let is_small = self.nodes.len() * size_of::<Node>() <= MAX_SPARE;
         // SAFETY: the field is not used again.
         let mut nodes = unsafe { ManuallyDrop::take(&mut self.nodes) };
         if is_small {

@@ -6,6 +6,7 @@ use super::Names;
 use crate::redact;
 
 /// Text is kept as it came, and shaped only if a stack needs it.
+#[derive(Clone)]
 pub enum Label {
     /// With the script, once the compiler has made one.
     Compile(Option<FunctionId>),
@@ -72,6 +73,10 @@ impl<T> Markers<T> {
     pub fn on(&self, anchor: usize) -> impl Iterator<Item = &T> {
         let first = self.0.partition_point(|(id, _)| id.anchor < anchor);
         self.0[first..].iter().take_while(move |(id, _)| id.anchor == anchor).map(|(_, label)| label)
+    }
+
+    pub fn stand_on(&self, anchor: usize) -> bool {
+        self.on(anchor).next().is_some()
     }
 
     /// For a stack whose frames' addresses have this hash. `None` if too many are open to tell quickly.

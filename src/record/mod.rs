@@ -8,7 +8,7 @@ mod ticks;
 pub use markers::{Label, MarkerId, MarkerState, Markers};
 pub use names::{Names, SHUTDOWN, STARTUP, TRUNCATED};
 pub use stacks::{Builder, Place};
-pub use ticks::{Tick, Ticks};
+pub use ticks::{Clocks, CpuDebt, Tick, Ticks};
 
 use prof_profile::{Recorder, Summary};
 use rustc_hash::FxHashMap;
@@ -21,11 +21,13 @@ pub struct Record {
     pub names: Names,
     pub markers: Markers,
     pub builder: Builder,
+    /// The cycle collector's runs before the profile began.
+    pub earlier_gc_runs: u32,
 }
 
 /// Empties a cache that is large: code that is compiled again and again has ever new identities.
 pub fn make_room<K, V>(cache: &mut FxHashMap<K, V>) -> &mut FxHashMap<K, V> {
-    const MAX_CACHED: usize = 1 << 17;
+    const MAX_CACHED: usize = 1 << 16;
     if cache.len() >= MAX_CACHED {
         cache.clear();
     }

@@ -1,6 +1,6 @@
 //! The names of frames.
 
-use prof_profile::{FileId, Function, FunctionId, Kind, SourceFile, Stacks};
+use prof_profile::{Function, FunctionId, Kind, SourceFile, Stacks, Summary};
 use prof_zend::{Description, Identity, Memory};
 use rustc_hash::FxHashMap;
 
@@ -15,6 +15,9 @@ pub const TRUNCATED: &str = "[truncated]";
 const MAX_ON_A_LINE: usize = 8;
 /// Further spans, statements and hosts are `[truncated]`.
 const MAX_LABELS: usize = 10_000;
+/// So are further functions, and the code of further files.
+const MAX_FUNCTIONS: usize = 200_000;
+const MAX_FILES: usize = 50_000;
 
 #[derive(Default)]
 pub struct Names {
@@ -22,6 +25,7 @@ pub struct Names {
     /// The fingerprints of the functions that would have each name, in the order of their numbers.
     namesakes: FxHashMap<FunctionId, Vec<u64>>,
     labels: usize,
+    is_full: bool,
 }
 
 impl Names {
@@ -48,6 +52,14 @@ impl Names {
         Some(Identity::if_lasting(address)).filter(|it| it.is_lasting()).and_then(|it| *self.known.get(&it)?)
     }
 
+    pub fn warn_if_full(&self, summary: &mut Summary) {
+        if self.is_full {
+            summary.warn(&format!(
+                "There were over {MAX_FILES} files or {MAX_FUNCTIONS} functions. Later ones are {TRUNCATED}."
+            ));
+        }
+    }
+
     pub fn engine(name: &str, stacks: &mut Stacks) -> FunctionId {
         stacks.function(Function::named(Kind::Engine, name))
     }
@@ -59,6 +71,11 @@ impl Names {
             self.labels += 1;
             if self.labels <= MAX_LABELS { stacks.function(function) } else { Self::engine(TRUNCATED, stacks) }
         })
+    }
+
+    fn overflow(&mut self, stacks: &mut Stacks) -> FunctionId {
+        self.is_full = true;
+        Self::engine(TRUNCATED, stacks)
     }
 
     fn intern(
@@ -81,8 +98,17 @@ impl Names {
                 (class.map(|class| [&*class_name(class), b"::", &name].concat()).unwrap_or(name), kind, is_anonymous)
             }
         };
-        let file: Option<FileId> = file.map(|path| stacks.file(SourceFile { path, stamp: None }));
-        let first = stacks.function(Function { kind, name, file, line: if kind == Kind::Script { 1 } else { line } });
+        let file = file.map(|path| SourceFile { path, stamp: None });
+        let is_new_file = file.as_ref().is_some_and(|file| stacks.find_file(file).is_none());
+        if is_new_file && (stacks.files().len() >= MAX_FILES || stacks.functions().len() >= MAX_FUNCTIONS) {
+            return Some(self.overflow(stacks));
+        }
+        let file = file.map(|file| stacks.file(file));
+        let function = Function { kind, name, file, line: if kind == Kind::Script { 1 } else { line } };
+        if stacks.functions().len() >= MAX_FUNCTIONS && stacks.find_function(&function).is_none() {
+            return Some(self.overflow(stacks));
+        }
+        let first = stacks.function(function);
         let Some(fingerprint) = is_by_place.then(fingerprint).flatten() else { return Some(first) };
 
         let namesakes = self.namesakes.entry(first).or_default();

@@ -1,6 +1,6 @@
 //! Builds the node of one stack, frame by frame from the outermost.
 
-use prof_profile::{Frame, FrameId, Mode, Node, NodeId, Op, Stacks};
+use prof_profile::{Frame, FrameId, Mode, NamedFrame, Node, NodeId, Op, Stacks};
 use prof_zend::{Function, Identity, MAX_DELEGATORS, Memory, Stack, Tolerant, opcodes};
 use rustc_hash::FxHashMap;
 
@@ -21,11 +21,14 @@ pub struct Place {
     frameless: Option<FrameId>,
 }
 
-/// A function and the address of an opline.
+/// A function and the address of an opline, plus one if the frame is innermost and may have moved on from there.
 type Key = (Identity, usize);
 
 #[derive(Default)]
 pub struct Builder {
+    pub has_jit: bool,
+    /// The frames of the stack being built whose callees were left out.
+    gaps: Vec<usize>,
     /// `None` for a function that is left out.
     places: FxHashMap<Key, Option<Place>>,
     /// The last one found at each depth.
@@ -58,19 +61,45 @@ impl Record {
             stack.extend(walk.by_ref());
             builder.spared_walks = stack.len() / (2 * MAX_DEPTH);
         }
+        self.note_walk(&walk);
         for (frame, function) in stack.into_iter().rev() {
-            self.push_running(frame.address(), function, frame.opline());
+            self.push_running(frame.address(), function, frame.opline(), false);
         }
         if self.builder.spared_walks > 0 {
             self.builder.outer_frames = Vec::from_iter(self.builder.frames.iter().copied().take(MAX_DEPTH / 2));
         }
-        self.note_walk(&walk);
         self.end_stack()
+    }
+
+    /// The innermost frames of the stack that led to this line, innermost first. PHP may have moved on since, into
+    /// a callee or back to a caller.
+    pub fn frames_up_to(&mut self, file: &[u8], line: u32) -> Vec<NamedFrame> {
+        const MOST: usize = 64;
+        let stack = Vec::from_iter(Stack::current().take(MOST));
+        let holder = stack.iter().take(3).position(|(_, function)| function.spans(file, line) == Some(true));
+        let mut frames = Vec::new();
+        for &(frame, function) in &stack[holder.unwrap_or(0)..] {
+            let Some(Some(place)) = self.known_place(function, frame.opline(), false) else { continue };
+            let stacks = &self.recorder.stacks;
+            let function = &stacks[stacks[place.frame].function];
+            let file = function.file.map(|file| stacks[file].path.clone()).unwrap_or_default();
+            frames.push(NamedFrame { function: function.name.clone(), file, line: stacks[place.frame].line });
+        }
+        match frames.first_mut().filter(|_| holder.is_some()) {
+            Some(innermost) => innermost.line = line,
+            None if line == 0 => {}
+            None => {
+                let file = crate::redact::script_path(file.to_vec());
+                frames.insert(0, NamedFrame { function: file.clone(), file, line });
+            }
+        }
+        frames
     }
 
     /// Says in the profile what a walk has left out.
     pub fn note_walk<M>(&mut self, walk: &Stack<M>) {
-        if walk.is_abridged() {
+        walk.gaps().clone_into(&mut self.builder.gaps);
+        if !walk.gaps().is_empty() {
             self.summary
                 .warn(&format!("Chains of yield from keep their outer {MAX_DELEGATORS} generators and the last."));
         }
@@ -85,28 +114,48 @@ impl Record {
         self.push_markers(0);
     }
 
-    /// Adds a frame that is still on the stack, and the markers that stand on it.
+    /// Adds a frame that is still on the stack, and the markers that stand on it. The frame that `was_running` at a tick
+    /// may have been anywhere that it can reach from its opline without saving another.
     #[inline(always)]
-    pub fn push_running<M: Memory>(&mut self, address: usize, function: Function<M>, opline: usize) {
-        let place = if M::IS_LIVE { self.known_place(function, opline) } else { self.guess_place(function, opline) };
+    pub fn push_running<M: Memory>(&mut self, address: usize, function: Function<M>, opline: usize, was_running: bool) {
+        let was_running = was_running && !self.markers.stand_on(address);
+        let place = match M::IS_LIVE {
+            true => self.known_place(function, opline, was_running),
+            false => self.guess_place(function, opline, was_running),
+        };
         self.push(place.flatten());
+        if self.builder.gaps.contains(&address) {
+            self.builder.frames.push(engine_frame(TRUNCATED, &mut self.recorder.stacks));
+        }
         self.push_markers(address);
     }
 
     /// Where a frame that has gone was. `None` if its function can no longer be read.
-    pub fn guess(&mut self, memory: Option<&Tolerant>, address: usize, opline: usize) -> Option<Option<Place>> {
+    pub fn guess(
+        &mut self,
+        memory: Option<&Tolerant>,
+        address: usize,
+        opline: usize,
+        was_running: bool,
+    ) -> Option<Option<Place>> {
         let Some(memory) = memory else {
             let function = self.names.lasting(address)?;
             let line = self.recorder.stacks[function].line;
             let frame = self.recorder.stacks.frame(Frame::at(function, line));
             return Some(Some(Place { frame, op: None, frameless: None }));
         };
-        self.guess_place(Function::at(memory, address), opline)
+        self.guess_place(Function::at(memory, address), opline, was_running)
     }
 
     #[inline]
-    fn known_place<M: Memory>(&mut self, function: Function<M>, opline: usize) -> Option<Option<Place>> {
-        let key = (function.identity()?, function.code().and_then(|code| code.at(opline)).map_or(0, |_| opline));
+    fn known_place<M: Memory>(
+        &mut self,
+        function: Function<M>,
+        opline: usize,
+        was_running: bool,
+    ) -> Option<Option<Place>> {
+        let opline = function.code().and_then(|code| code.at(opline)).map_or(0, |_| opline);
+        let key = (function.identity()?, opline + usize::from(was_running));
         let depth = self.builder.frames.len();
         if let Some(&Some((_, place))) = self.builder.recent.get(depth).filter(|it| it.is_some_and(|it| it.0 == key)) {
             return Some(place);
@@ -114,7 +163,7 @@ impl Record {
         let place = match self.builder.places.get(&key) {
             Some(&place) => place,
             None => self
-                .place(function, key.1)
+                .place(function, opline, was_running)
                 .inspect(|&place| _ = make_room(&mut self.builder.places).insert(key, place))?,
         };
         if depth < MAX_DEPTH {
@@ -124,12 +173,17 @@ impl Record {
         Some(place)
     }
 
-    fn guess_place<M: Memory>(&mut self, function: Function<M>, opline: usize) -> Option<Option<Place>> {
-        let key = (function.address(), opline);
+    fn guess_place<M: Memory>(
+        &mut self,
+        function: Function<M>,
+        opline: usize,
+        was_running: bool,
+    ) -> Option<Option<Place>> {
+        let key = (function.address() + usize::from(was_running), opline);
         if let Some(&place) = self.builder.guesses.get(&key) {
             return Some(place);
         }
-        let place = self.place(function, opline)?;
+        let place = self.place(function, opline, was_running)?;
         if function.lasting_identity().is_some() {
             make_room(&mut self.builder.guesses).insert(key, place);
         }
@@ -202,16 +256,20 @@ impl Record {
         }
     }
 
-    fn place<M: Memory>(&mut self, function: Function<M>, opline: usize) -> Option<Option<Place>> {
+    fn place<M: Memory>(&mut self, function: Function<M>, opline: usize, was_running: bool) -> Option<Option<Place>> {
         let stacks = &mut self.recorder.stacks;
         let Some(id) = self.names.of(function, stacks)? else { return Some(None) };
-        let code = function.code();
+        let code = function.code().filter(|_| stacks[id].file.is_some());
         // A frame that has saved no opline has only just begun.
         let opline = code.and_then(|code| code.at(opline).or_else(|| code.at(code.start)));
         let line = opline.and_then(|opline| opline.line()).unwrap_or(stacks[id].line);
         let callee = opline.and_then(|opline| self.names.of(opline.frameless_callee()?, stacks)?);
+        // In `opcode` mode every opline is saved.
+        let is_vague = was_running && callee.is_none() && self.summary.mode() != Mode::Opcode;
+        let lines = code.zip(opline).filter(|_| is_vague).and_then(|it| it.0.lines_from(it.1, self.builder.has_jit));
+        let (line, last_line) = lines.filter(|(first, last)| first < last).unwrap_or((line, 0));
         Some(Some(Place {
-            frame: stacks.frame(Frame::at(id, line)),
+            frame: stacks.frame(Frame { last_line, ..Frame::at(id, line) }),
             op: opline.and_then(|opline| Some((opline.index, opline.opcode()?))),
             frameless: callee.map(|function| stacks.frame(Frame::at(function, 0))),
         }))

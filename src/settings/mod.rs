@@ -3,11 +3,12 @@
 mod key;
 mod parse;
 
-use std::ffi::{CStr, OsStr};
-use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::ffi::{CStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use once_cell::race::OnceBox;
 use prof_profile::Mode;
 use prof_zend::{c_string, ini, request};
 
@@ -70,8 +71,7 @@ impl Setting {
             return from_ini;
         }
         let from_request = if time == Time::Request { request::parameter(self.variable) } else { None };
-        let from_process = || std::env::var_os(OsStr::from_bytes(self.variable.to_bytes()));
-        from_request.and_then(set).or_else(|| set(from_process()?.into_encoded_bytes())).or(from_ini)
+        from_request.and_then(set).or_else(|| set(request::environment(self.variable)?)).or(from_ini)
     }
 
     /// `None` if it is unset.
@@ -106,7 +106,20 @@ pub struct Settings {
 impl Settings {
     /// This request's, with `options` in place of those that they name. The error is a sentence without its end.
     pub fn read(options: &[(Setting, Vec<u8>)]) -> Result<Self, String> {
-        Self::parse(options, |setting| setting.text(Time::Request))
+        let settings = Self::parse(options, |setting| setting.text(Time::Request))?;
+        let is_option = options.iter().any(|(setting, text)| *setting == DIR && !text.is_empty());
+        // The administrator's own choice may lie anywhere, as PHP's error log may.
+        let is_scripts = || {
+            is_option
+                || request::has_put_in_environment(DIR.variable)
+                || ini::get(DIR.ini).is_some_and(|entry| entry.is_modified && !entry.is_admin)
+        };
+        match &settings.dir {
+            Some(dir) if is_scripts() && !request::may_use_path(dir.as_os_str().as_bytes(), is_option) => {
+                Err(format!("{} is outside open_basedir: choose a directory within it", dir.display()))
+            }
+            _ => Ok(settings),
+        }
     }
 
     /// The defaults, with `options` in place of those that they name.
@@ -142,4 +155,16 @@ impl Settings {
 /// The mode that php.ini or the process's environment names. A bad one is reported by the first profiled request.
 pub fn mode_at_startup() -> Option<Mode> {
     parse::mode(&MODE.text(Time::Startup)?).ok()
+}
+
+static TEMPORARY_DIR: OnceBox<PathBuf> = OnceBox::new();
+
+/// For the start of a request. Our threads must not read the environment, and a script must not change this.
+pub fn read_environment_once() {
+    let variable = || request::environment(c"TMPDIR").filter(|dir| !dir.is_empty());
+    TEMPORARY_DIR.get_or_init(|| Box::new(OsString::from_vec(variable().unwrap_or_else(|| b"/tmp".into())).into()));
+}
+
+pub fn temporary_dir() -> &'static Path {
+    TEMPORARY_DIR.get().map_or(Path::new("/tmp"), PathBuf::as_path)
 }

@@ -33,12 +33,12 @@ pub fn dir(text: &[u8], may_be_relative: bool) -> Result<Option<PathBuf>> {
 
 pub fn period(text: &[u8]) -> Result<Option<Duration>> {
     let allowed = Duration::from_micros(50)..=Duration::from_secs(1);
-    let period = humantime::parse_duration(&lower(text)).ok().filter(|period| allowed.contains(period));
+    let period = prof_profile::duration::parse(&lower(text)).ok().filter(|period| allowed.contains(period));
     or_auto(text, period).ok_or("auto, or a time from 50us to 1s, such as 250us or 10ms")
 }
 
 pub fn min_duration(text: &[u8]) -> Result<Duration> {
-    humantime::parse_duration(&lower(text)).or(Err("0, or a time such as 250ms or 2s"))
+    prof_profile::duration::parse(&lower(text)).or(Err("0, or a time such as 250ms or 2s"))
 }
 
 pub fn share(text: &[u8]) -> Result<f64> {

@@ -8,11 +8,13 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use prof_profile::attach::{self, Reply, Request};
-use prof_profile::{Mode, Summary, dir};
+use prof_profile::dir::{self, Identity};
+use prof_profile::{Mode, Summary};
+use prof_zend::guard;
 
-use super::fork::ClosedInChildren;
-use super::lock;
-use crate::session::{Session, Target};
+use super::descriptors::{self, ClosedInChildren};
+use super::{Wakeup, lock};
+use crate::session::{History, Session, Target};
 use crate::settings::Settings;
 
 const MAX_DURATION: Duration = Duration::from_secs(24 * 3600);
@@ -27,7 +29,7 @@ pub struct Standby {
 
 #[derive(Default)]
 struct State {
-    /// While set, no profile may be offered: the request has one of its own, or has ended.
+    /// While set, no profile may be offered: the settings have given the request one, or it has ended.
     is_taken: bool,
     /// The last profile that was started from outside, and the same until PHP's thread has taken it over.
     attached: Weak<Session>,
@@ -86,7 +88,7 @@ impl Standby {
         if state.is_taken || state.attached.upgrade().is_some_and(|earlier| !earlier.is_finished()) {
             return Err("it is being profiled already".to_owned());
         }
-        if request.mode() == Mode::Alloc && !self.target.probe.can_interrupt {
+        if request.mode() == Mode::Alloc && !self.target.probe.look(|it| it.is_some_and(|it| it.can_interrupt)) {
             return Err(
                 "alloc mode needs an interrupt, which is not safe in this release of PHP with its JIT".to_owned()
             );
@@ -94,29 +96,49 @@ impl Standby {
         let (mode, run) = (request.mode(), Some(request.run.clone()));
         let settings =
             Settings { mode, run, min_duration: Duration::ZERO, starts_fast: false, ..self.settings.clone() };
-        let session = Session::start(self.target, settings, self.summary.clone(), Some(until))?;
+        let (target, facts) = (self.target.clone(), self.summary.clone());
+        let session = Session::start(target, settings, facts, History::default(), Some(until))?;
         *state = State { is_taken: false, attached: Arc::downgrade(&session), offer: Some(session) };
-        self.target.probe.interrupt();
+        self.target.probe.look(|request| request.map(|request| request.interrupt()));
         Ok(())
     }
 }
 
 fn listen() -> io::Result<Listener> {
-    super::fork::watch();
-    let socket = UnixListener::bind_addr(&SocketAddr::from_abstract_name(attach::socket_name(std::process::id()))?)?;
-    let socket = UnixListener::from(OwnedFd::from(dir::above_stdio(OwnedFd::from(socket).into())?));
-    let registration = ClosedInChildren::new(&socket);
-    super::spawn("prof-attach", move || {
-        let _registration = registration;
-        for peer in socket.incoming() {
-            match peer {
-                Ok(peer) => _ = serve(&peer),
-                // Out of descriptors, most likely.
-                Err(_) => std::thread::sleep(Duration::from_secs(1)),
-            }
+    // Starting a thread calls `malloc`, so the listener could not start these later.
+    super::start()?;
+    let start = Arc::new((Wakeup::default(), Mutex::new(None)));
+    let shared = Arc::clone(&start);
+    super::spawn(c"prof-attach", move || {
+        descriptors::take_own_table();
+        let mut socket = bind().map_err(|cause| *lock(&shared.1) = Some(cause)).ok();
+        shared.0.call();
+        while let Some(bound) = socket {
+            accept_while_ours(bound);
+            socket = bind().ok();
         }
     })?;
-    Ok(Listener::default())
+    start.0.wait_at_most(Duration::from_secs(1));
+    lock(&start.1).take().map_or(Ok(Listener::default()), Err)
+}
+
+fn bind() -> io::Result<(Identity, UnixListener)> {
+    let socket = UnixListener::bind_addr(&SocketAddr::from_abstract_name(attach::socket_name(std::process::id()))?)?;
+    let socket = UnixListener::from(OwnedFd::from(dir::above_stdio(OwnedFd::from(socket).into())?));
+    Ok((Identity::of(&socket)?, socket))
+}
+
+/// Returns if the program has closed the socket's descriptor, as it can where we share its table.
+fn accept_while_ours((identity, socket): (Identity, UnixListener)) {
+    let _registration = ClosedInChildren::of(&socket, identity);
+    while Identity::of(&socket).is_ok_and(|found| found == identity) {
+        match socket.accept() {
+            Ok((peer, _)) => _ = guard::contain("serve prof attach", || serve(&peer)),
+            // Out of descriptors, most likely.
+            Err(_) => std::thread::sleep(Duration::from_secs(1)),
+        }
+    }
+    std::mem::forget(socket);
 }
 
 fn serve(peer: &UnixStream) -> io::Result<()> {

@@ -3,25 +3,31 @@
 
 pub mod attach;
 mod collector;
+mod descriptors;
 mod destination;
-pub mod fork;
+mod fork;
 mod quota;
+mod spawn;
 mod ticker;
+mod time_limit;
+mod wakeup;
 
 use std::io;
 use std::sync::atomic::{AtomicPtr, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crossbeam_channel::{Receiver, Sender};
 use once_cell::sync::OnceCell;
 
 pub use collector::Collector;
 pub use destination::dir_for;
+pub use spawn::CpuClock;
+use spawn::spawn;
 pub use ticker::Ticker;
+use wakeup::Wakeup;
 
 pub struct Threads {
-    pub ticker: Ticker,
-    pub collector: Collector,
+    pub ticker: Arc<Ticker>,
+    pub collector: Arc<Collector>,
 }
 
 /// What belongs to one process. A forked child abandons its parent's, as their locks may be held for ever.
@@ -29,9 +35,11 @@ pub struct Threads {
 struct Process {
     threads: OnceCell<Threads>,
     listener: OnceCell<attach::Listener>,
-    reports: OnceCell<(Sender<String>, Receiver<String>)>,
+    reports: Mutex<Vec<Report>>,
     default_dirs: Mutex<Vec<(u32, std::path::PathBuf)>>,
 }
+
+type Report = Box<dyn FnOnce() -> String + Send>;
 
 static PROCESS: AtomicPtr<Process> = AtomicPtr::new(std::ptr::null_mut());
 
@@ -52,45 +60,27 @@ pub fn running() -> Option<&'static Threads> {
 pub fn start() -> io::Result<&'static Threads> {
     process().threads.get_or_try_init(|| {
         fork::watch();
-        Ok(Threads { collector: Collector::start()?, ticker: Ticker::start()? })
+        let (collector, clock) = Collector::start()?;
+        Ok(Threads { collector, ticker: Ticker::start(clock)? })
     })
 }
 
 /// What our threads have to say, for PHP's thread to log.
 pub fn reports() -> impl Iterator<Item = String> {
-    process().reports.get().into_iter().flat_map(|(_, reports)| reports.try_iter())
+    std::mem::take(&mut *lock(&process().reports)).into_iter().map(|report| report())
 }
 
-/// Leaves a sentence, without its end, for the log. Any thread may.
-pub fn report(line: String) {
-    let _ = process().reports.get_or_init(|| crossbeam_channel::bounded(8)).0.try_send(line);
-}
-
-/// Turns a panic, which some `catch_unwind` of ours will stop, into a line for the log.
-pub fn report_panics() {
-    std::panic::set_hook(Box::new(|panic| report(format!("profiling stopped on a bug; please report it: {panic}"))));
+/// Leaves a sentence, without its end, for the log. Any thread may. PHP's thread puts it into words, as the text of an
+/// `errno` comes from the environment's locale.
+pub fn report(sentence: impl FnOnce() -> String + Send + 'static) {
+    const MAX_WAITING: usize = 8;
+    let mut reports = lock(&process().reports);
+    if reports.len() < MAX_WAITING {
+        reports.push(Box::new(sentence));
+    }
 }
 
 /// For data that stays sound whichever step a panic interrupted.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Starts a thread that takes none of the program's signals.
-fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<std::thread::Thread> {
-    // SAFETY: the sets are plain bits, and the mask is put back. A new thread inherits it from its first instruction.
-    let swap_mask = |new: libc::sigset_t| unsafe {
-        let mut old = std::mem::zeroed();
-        libc::pthread_sigmask(libc::SIG_SETMASK, &new, &mut old);
-        old
-    };
-    // SAFETY: as above.
-    let old = swap_mask(unsafe {
-        let mut all = std::mem::zeroed();
-        libc::sigfillset(&mut all);
-        all
-    });
-    let thread = std::thread::Builder::new().name(name.to_owned()).stack_size(512 << 10).spawn(work);
-    swap_mask(old);
-    Ok(thread?.thread().clone())
 }

@@ -12,7 +12,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use prof_profile::dir::{self, PAUSE_AT};
 
-use super::fork::ClosedInChildren;
+use super::descriptors::ClosedInChildren;
 
 /// Seconds after which a directory that had no room is counted again.
 const RECOUNT_WHEN_FULL: u64 = 5;
@@ -32,7 +32,8 @@ pub fn admits(dir: &Path, limit: Option<u64>) -> bool {
     let is_paused = limit.is_none() && update(dir, limit, 0).is_ok_and(|ledger| ledger.is_full != 0);
     if is_paused {
         let remedy = "Run prof clean, or set prof.max_disk to have the oldest deleted";
-        super::report(format!("profiling is paused, as {} holds 1 GB of profiles. {remedy}", dir.display()));
+        let dir = dir.to_owned();
+        super::report(move || format!("profiling is paused, as {} holds 1 GB of profiles. {remedy}", dir.display()));
     }
     !is_paused
 }

@@ -1,47 +1,96 @@
-//! The thread that wakes when a running profile is due for a tick. With none running, it is parked.
+//! The thread that wakes when a running profile is due for a tick or a batch. With none running, it sleeps.
 
 use std::io;
 use std::num::NonZero;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
-use std::thread::{self, Thread};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use prof_zend::Permission;
+use prof_zend::{Permission, guard};
 
-use super::lock;
+use super::time_limit::Refund;
+use super::{CpuClock, Wakeup, lock};
 use crate::session::Session;
+
+/// No longer delay in waking is allowed for.
+const MAX_LATENCY: Duration = Duration::from_micros(200);
 
 #[derive(Default)]
 struct Agenda {
-    arrivals: Vec<(Instant, Arc<Session>)>,
+    arrivals: Vec<Arc<Session>>,
     /// When the thread will next look here by itself.
     wakes: Option<Instant>,
 }
 
+#[derive(Default)]
 pub struct Ticker {
-    agenda: Arc<Mutex<Agenda>>,
-    thread: Thread,
+    agenda: Mutex<Agenda>,
+    wakeup: Wakeup,
 }
 
 impl Ticker {
-    pub fn start() -> io::Result<Self> {
-        let agenda = Arc::<Mutex<Agenda>>::default();
-        let shared = Arc::clone(&agenda);
-        Ok(Self { agenda, thread: super::spawn("prof-ticker", move || run(&shared))? })
+    pub fn start(collector: CpuClock) -> io::Result<Arc<Self>> {
+        let ticker = Arc::<Self>::default();
+        let shared = Arc::clone(&ticker);
+        super::spawn(c"prof-ticker", move || shared.run(Refund::new([collector, CpuClock::of_this_thread()])))?;
+        Ok(ticker)
     }
 
-    pub fn add(&self, session: Arc<Session>, due: Instant) {
+    pub fn add(&self, session: Arc<Session>) {
+        let due = session.due();
         let mut agenda = lock(&self.agenda);
         // Many short profiles may come and go before the thread wakes.
-        agenda.arrivals.retain(|(_, session)| !session.is_finished());
-        agenda.arrivals.push((due, session));
+        agenda.arrivals.retain(|session| !session.is_finished());
+        agenda.arrivals.push(session);
+        drop(agenda);
+        self.wake_by(due);
+    }
+
+    /// For a session that has become due earlier than it was.
+    pub fn wake_by(&self, due: Instant) {
+        let mut agenda = lock(&self.agenda);
         if agenda.wakes.is_none_or(|wakes| wakes > due) {
             agenda.wakes = Some(due);
             drop(agenda);
-            self.thread.unpark();
+            self.wakeup.call();
         }
     }
+
+    fn run(&self, mut refund: Refund) {
+        // With the usual slack, the kernel would wake us together with PHP's own timers, and ticks would favour them.
+        let _ = rustix::thread::set_current_timer_slack(NonZero::new(1));
+        if SHORT_SLICE.is_granted() {
+            ask_for_short_slice();
+        }
+        let mut sessions: Vec<Arc<Session>> = Vec::new();
+        // How late this thread usually wakes. It asks to be woken that much earlier, or the start of every run would be
+        // seen too little, and its end not at all.
+        let mut latency = Duration::ZERO;
+        loop {
+            let now = Instant::now();
+            sessions.retain(|session| {
+                let goes_on = session.wake_time(latency) > now || guard::contain("tick", || session.tick()).is_some();
+                goes_on && !session.is_finished()
+            });
+            refund.pay_if_due(now, || sessions.iter().any(|session| session.has_time_limit()));
+            let mut agenda = lock(&self.agenda);
+            sessions.append(&mut agenda.arrivals);
+            agenda.wakes = sessions.iter().map(|session| session.due()).min();
+            drop(agenda);
+            let Some(next) = sessions.iter().map(|session| session.wake_time(latency)).min() else {
+                self.wakeup.wait(None);
+                continue;
+            };
+            if next.checked_duration_since(Instant::now()).is_some_and(|rest| !self.wakeup.wait(Some(rest))) {
+                latency = towards(latency, next.elapsed().min(MAX_LATENCY));
+            }
+        }
+    }
+}
+
+/// A step that makes an estimate follow the median of what is seen.
+fn towards(estimate: Duration, seen: Duration) -> Duration {
+    let step = (estimate / 16).max(Duration::from_micros(2));
+    seen.clamp(estimate.saturating_sub(step), estimate + step)
 }
 
 static SHORT_SLICE: Permission = Permission::new(ask_for_short_slice);
@@ -57,34 +106,6 @@ fn ask_for_short_slice() -> bool {
         libc::syscall(libc::SYS_sched_getattr, 0, &raw mut attributes, size, 0) == 0 && {
             (attributes.sched_flags, attributes.sched_runtime) = (SCHED_FLAG_KEEP_POLICY, 100_000);
             libc::syscall(libc::SYS_sched_setattr, 0, &raw const attributes, 0) == 0
-        }
-    }
-}
-
-fn run(agenda: &Mutex<Agenda>) {
-    // With the usual slack, the kernel would wake us together with PHP's own timers, and ticks would favour them.
-    let _ = rustix::thread::set_current_timer_slack(NonZero::new(1));
-    if SHORT_SLICE.is_granted() {
-        ask_for_short_slice();
-    }
-    let mut sessions: Vec<(Instant, Arc<Session>)> = Vec::new();
-    loop {
-        let now = Instant::now();
-        sessions.retain_mut(|(due, session)| {
-            if *due > now {
-                return !session.is_finished();
-            }
-            let next = catch_unwind(AssertUnwindSafe(|| session.tick())).ok().flatten();
-            next.map(|next| *due = next).is_some()
-        });
-        let mut agenda = lock(agenda);
-        sessions.append(&mut agenda.arrivals);
-        let next = sessions.iter().map(|(due, _)| *due).min();
-        agenda.wakes = next;
-        drop(agenda);
-        match next {
-            Some(next) => thread::park_timeout(next.saturating_duration_since(Instant::now())),
-            None => thread::park(),
         }
     }
 }

@@ -4,8 +4,9 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 
 use crate::bailout::finally;
 use crate::globals::global;
+use crate::guard::contain;
 use crate::value::{Return, find};
-use crate::{Call, Slot, Value, heap, sys};
+use crate::{Call, Value, extension, heap, sys};
 
 pub trait Hooks {
     /// What `enter` gives to `leave`.
@@ -26,16 +27,19 @@ pub enum Around<T> {
 
 type Handler = unsafe extern "C" fn(*mut sys::zend_execute_data, *mut sys::zval);
 
-static ORIGINALS: [Slot<Option<Handler>>; 32] = [const { Slot::new(None) }; 32];
+/// What our reserved word of a wrapped function points to. Inherited methods and closures have copies of the word.
+struct Wrapped {
+    original: Handler,
+    which: usize,
+}
 
-/// Wraps those of these lower-case `function` and `class::method` names that exist. Only for use at startup.
-pub fn wrap<H: Hooks>(names: impl Iterator<Item = &'static str>) {
-    macro_rules! wrappers {
-        ($($which:literal)*) => { [$(wrapper::<H, $which> as Handler),*] };
-    }
-    let wrappers = wrappers!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31);
+/// Wraps those of these lower-case `function` and `class::method` names that exist, and that are not wrapped yet. Only
+/// for use at startup.
+pub fn wrap<H: Hooks>(names: impl Iterator<Item = impl AsRef<str>>) {
+    let Some(word) = extension::RESERVED_WORD.get() else { return };
     let (functions, classes) = (global!(compiler.function_table), global!(compiler.class_table));
     for (which, name) in names.enumerate() {
+        let name = name.as_ref();
         // SAFETY: PHP is starting, on one thread, and these tables hold pointers to built-in functions and classes.
         unsafe {
             let (tables, name) = match name.split_once("::") {
@@ -44,13 +48,15 @@ pub fn wrap<H: Hooks>(names: impl Iterator<Item = &'static str>) {
             };
             let original =
                 tables.first().and_then(|&table| find::<sys::zend_internal_function>(table, name.as_bytes()));
+            let original = original.filter(|&function| (*function).reserved[word].is_null());
             let Some(original) = original.and_then(|function| (*function).handler) else { continue };
-            ORIGINALS[which].set(Some(original));
+            let wrapped = Box::into_raw(Box::new(Wrapped { original, which }));
             for function in
                 tables.into_iter().filter_map(|table| find::<sys::zend_internal_function>(table, name.as_bytes()))
             {
                 if (*function).handler.is_some_and(|handler| std::ptr::fn_addr_eq(handler, original)) {
-                    (*function).handler = Some(wrappers[which]);
+                    (*function).reserved[word] = wrapped.cast();
+                    (*function).handler = Some(wrapper::<H>);
                 }
             }
         }
@@ -74,20 +80,20 @@ unsafe fn method_tables(classes: *mut sys::HashTable, name: &str) -> Vec<*mut sy
     }
 }
 
-extern "C" fn wrapper<H: Hooks, const WHICH: usize>(frame: *mut sys::zend_execute_data, result: *mut sys::zval) {
-    around::<H>(WHICH, frame, result);
-}
-
-#[inline(never)]
-fn around<H: Hooks>(which: usize, frame: *mut sys::zend_execute_data, result: *mut sys::zval) {
+extern "C" fn wrapper<H: Hooks>(frame: *mut sys::zend_execute_data, result: *mut sys::zval) {
+    // SAFETY: the frame runs a function that `wrap` has given this handler and the word, or a copy of one.
+    let wrapped = extension::RESERVED_WORD
+        .get()
+        .and_then(|word| unsafe { (*(*frame).func).internal_function.reserved[word].cast::<Wrapped>().as_ref() });
+    let Some(&Wrapped { original, which }) = wrapped else { return };
     // SAFETY: PHP would have made this call.
-    let original = move || _ = ORIGINALS[which].get().map(|original| unsafe { original(frame, result) });
-    match H::enter(which, Call(frame)) {
+    let original = move || unsafe { original(frame, result) };
+    match contain("enter a built-in function", || H::enter(which, Call(frame))).unwrap_or(Around::Nothing) {
         Around::Nothing => original(),
         Around::HideHeapHooks => heap::without_hooks(original),
-        Around::Leave(token) => {
-            finally(original, move |done| H::leave(which, token, Call(frame), done.map(|()| Return(result))));
-        }
+        Around::Leave(token) => finally(original, move |done| {
+            contain("leave a built-in function", || H::leave(which, token, Call(frame), done.map(|()| Return(result))));
+        }),
     }
 }
 
@@ -98,7 +104,7 @@ pub fn curl_url(handle: Value<'_>) -> Option<Vec<u8>> {
     // handle. The extension has loaded libcurl, which keeps the string until the handle is used again.
     unsafe {
         let structure: *const *mut c_void = match handle {
-            Value::Object(object) if crate::value::bytes((*object.0.ce).name) == b"CurlHandle" => {
+            Value::Object(object) if object.extends_builtin(b"CurlHandle") => {
                 (&raw const *object.0).byte_sub((*object.0.handlers).offset as usize).cast()
             }
             Value::Resource(it) if it.type_ == sys::zend_fetch_list_dtor_id(c"curl".as_ptr()) => it.ptr.cast(),

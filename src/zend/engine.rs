@@ -5,6 +5,7 @@ use std::ffi::{c_char, c_int};
 
 use crate::bailout::finally;
 use crate::frame::with_compiling;
+use crate::guard::{self, contain};
 use crate::{Function, Live, Slot, Stack, sys};
 
 pub trait Hooks {
@@ -13,11 +14,19 @@ pub trait Hooks {
 
     /// PHP has reached a check of its interrupt flag, which others raise too.
     fn interrupt();
-    fn fatal_error(message: &[u8]);
+    fn fatal_error(error: FatalError);
     fn enter_compiler() -> Option<Self::Token>;
     fn enter_collector() -> Option<Self::Token>;
     /// Also called on a bailout. `script` is what the compiler made, if anything.
     fn leave(token: Self::Token, script: Option<Function<Live>>);
+}
+
+/// The place is where the error arose. Some releases raise the one for `memory_limit` later, at an interrupt check.
+#[derive(Clone, Copy)]
+pub struct FatalError<'a> {
+    pub message: &'a [u8],
+    pub file: &'a [u8],
+    pub line: u32,
 }
 
 type OpArray = *mut sys::zend_op_array;
@@ -30,10 +39,9 @@ static NEXT_COLLECT: Slot<Option<unsafe extern "C" fn() -> c_int>> = Slot::new(N
 /// Puts a hook in a global of the engine, and the one that was there in a slot.
 macro_rules! chain {
     ($global:ident, $next:ident, $hook:expr) => {
-        // SAFETY: the slot is set first, and the global is one word, so another thread finds either hook whole.
+        // SAFETY: no other thread runs PHP code while hooks are installed.
         unsafe {
             $next.set(sys::$global);
-            std::sync::atomic::fence(std::sync::atomic::Ordering::Release);
             sys::$global = Some($hook);
         }
     };
@@ -54,6 +62,7 @@ pub fn hook_events<H: Hooks>() {
 }
 
 /// Hooks the compiler and the collector. Do it once, in a request: at startup, opcache would hide its hits from us.
+/// No other thread may be running PHP code.
 pub fn hook_work<H: Hooks>() {
     chain!(zend_compile_file, NEXT_COMPILE_FILE, compile_file::<H>);
     chain!(zend_compile_string, NEXT_COMPILE_STRING, compile_string::<H>);
@@ -71,7 +80,7 @@ pub fn collector_runs() -> u32 {
 }
 
 extern "C" fn interrupt<H: Hooks>(frame: *mut sys::zend_execute_data) {
-    H::interrupt();
+    guard::entry("interrupt", H::interrupt);
     if let Some(next) = NEXT_INTERRUPT.get() {
         // SAFETY: PHP would have called it here.
         unsafe { next(frame) };
@@ -88,13 +97,28 @@ type Filename = *mut sys::zend_string;
 #[cfg(not(php_string_filenames))]
 type Filename = *const c_char;
 
+/// # Safety
+/// `file` must be null, or stay alive for `'a`.
+unsafe fn file_name<'a>(file: Filename) -> &'a [u8] {
+    if file.is_null() {
+        return b"";
+    }
+    // SAFETY: the caller's promise.
+    #[cfg(php_string_filenames)]
+    return unsafe { crate::value::bytes(file) };
+    // SAFETY: the caller's promise.
+    #[cfg(not(php_string_filenames))]
+    return unsafe { std::ffi::CStr::from_ptr(file) }.to_bytes();
+}
+
 #[cfg(php_observers)]
-extern "C" fn error<H: Hooks>(kind: c_int, _: Filename, _: u32, message: *mut sys::zend_string) {
+extern "C" fn error<H: Hooks>(kind: c_int, file: Filename, line: u32, message: *mut sys::zend_string) {
     if is_fatal(kind) {
-        // SAFETY: the engine holds the message while it tells its observers.
-        H::fatal_error(unsafe { crate::value::bytes(message) });
+        // SAFETY: the engine holds both texts while it tells its observers.
+        let (message, file) = unsafe { (crate::value::bytes(message), file_name(file)) };
+        contain("fatal error", || H::fatal_error(FatalError { message, file, line }));
         #[cfg(not(php_late_observers))]
-        end_observed_command_line_code();
+        guard::stop_panic(end_observed_command_line_code);
     }
 }
 
@@ -118,22 +142,30 @@ static NEXT_ERROR: Slot<Option<unsafe extern "C" fn(c_int, Filename, u32, *const
 
 #[cfg(not(php_observers))]
 extern "C" fn error<H: Hooks>(kind: c_int, file: Filename, line: u32, format: *const c_char, rest: sys::ProfArguments) {
-    // SAFETY: the format is a C string, and PHP would have called the next hook here.
+    // SAFETY: the format is a C string that fits the arguments, which are copied. PHP would have called the next hook.
     unsafe {
         if is_fatal(kind) {
-            H::fatal_error(std::ffi::CStr::from_ptr(format).to_bytes());
+            let mut message = [0; 256];
+            sys::prof_format(message.as_mut_ptr(), message.len(), format, rest);
+            let error = FatalError {
+                message: std::ffi::CStr::from_ptr(message.as_ptr()).to_bytes(),
+                file: file_name(file),
+                line,
+            };
+            contain("fatal error", || H::fatal_error(error));
         }
         NEXT_ERROR.get().inspect(|next| next(kind, file, line, format, rest));
     }
 }
 
 fn compile<H: Hooks>(next: impl Fn() -> OpArray + Copy) -> OpArray {
-    let Some(token) = H::enter_compiler() else { return next() };
+    let Some(token) = contain("enter the compiler", H::enter_compiler).flatten() else { return next() };
     with_compiling(|frame| *frame = Some(Stack::top()));
     finally(next, move |script| {
         with_compiling(Option::take);
         let script = script.filter(|script| !script.is_null());
-        H::leave(token, script.map(|script| Function { memory: Live(()), address: script as usize }));
+        let script = script.map(|script| Function { memory: Live(()), address: script as usize });
+        contain("leave the compiler", || H::leave(token, script));
     })
 }
 
@@ -163,6 +195,6 @@ compile_string!(source: *mut sys::zend_string, name: *const c_char, position: sy
 extern "C" fn collect<H: Hooks>() -> c_int {
     // SAFETY: PHP would have called it here.
     let next = || NEXT_COLLECT.get().map_or(0, |next| unsafe { next() });
-    let Some(token) = H::enter_collector() else { return next() };
-    finally(next, move |_| H::leave(token, None))
+    let Some(token) = contain("enter the collector", H::enter_collector).flatten() else { return next() };
+    finally(next, move |_| _ = contain("leave the collector", || H::leave(token, None)))
 }

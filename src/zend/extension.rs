@@ -5,7 +5,7 @@ use std::mem::offset_of;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::module::{self, Module, callback};
-use crate::{Function, Live, Slot, sys};
+use crate::{Function, Live, Slot, guard, probe, sys};
 
 /// An extension is a module too, which it registers when it starts.
 pub trait Extension: Module {
@@ -58,6 +58,8 @@ pub const fn entry<E: Extension>() -> Entry {
 }
 
 static NEXT_POST_STARTUP: Slot<Option<unsafe extern "C" fn() -> c_int>> = Slot::new(None);
+/// Which of the reserved words of each function is ours. Other extensions may have taken all.
+pub(crate) static RESERVED_WORD: Slot<Option<usize>> = Slot::new(None);
 static SERIAL_OFFSET: Slot<usize> = Slot::new(NO_SERIAL);
 /// Where other extensions have taken all reserved words, the file's name has to do.
 const NO_SERIAL: usize = offset_of!(sys::zend_op_array, filename);
@@ -69,6 +71,7 @@ pub(crate) fn serial_offset() -> usize {
 }
 
 extern "C" fn startup<E: Extension>(extension: *mut Entry) -> c_int {
+    guard::install();
     callback(E::NAME, "startup (zend_extension)", || ());
     // A second `zend_extension=` line, where PHP does not refuse it.
     if module::is_loaded(E::NAME) {
@@ -82,6 +85,7 @@ extern "C" fn startup<E: Extension>(extension: *mut Entry) -> c_int {
         let word = sys::zend_get_resource_handle(E::NAME.as_ptr());
         #[cfg(not(php_observers))]
         let word = sys::zend_get_resource_handle(extension);
+        RESERVED_WORD.set(usize::try_from(word).ok());
         let reserved = |word| offset_of!(sys::zend_op_array, reserved) + word * size_of::<usize>();
         SERIAL_OFFSET.set(usize::try_from(word).map_or(NO_SERIAL, reserved));
         NEXT_POST_STARTUP.set(sys::zend_post_startup_cb);
@@ -106,17 +110,20 @@ extern "C" fn activate<E: Extension>() {
 
 extern "C" fn deactivate<E: Extension>() {
     callback(E::NAME, "deactivate (zend_extension)", E::deactivate);
+    probe::end_request();
 }
 
 extern "C" fn number_op_array(op_array: *mut sys::zend_op_array) {
     static SERIAL: AtomicUsize = AtomicUsize::new(0);
-    if serial_offset() != NO_SERIAL {
+    let serial = guard::contain("number an op_array", || SERIAL.fetch_add(1, Relaxed));
+    if let Some(serial) = serial.filter(|_| serial_offset() != NO_SERIAL) {
         // SAFETY: the compiler has just made this op_array, and the word is reserved for us.
-        unsafe { op_array.byte_add(serial_offset()).cast::<usize>().write(SERIAL.fetch_add(1, Relaxed)) };
+        unsafe { op_array.byte_add(serial_offset()).cast::<usize>().write(serial) };
     }
 }
 
 extern "C" fn compiled<E: Extension>(op_array: *mut sys::zend_op_array) {
     let function = Function { memory: Live(()), address: op_array as usize };
-    callback(E::NAME, "op_array_handler (zend_extension)", || E::compiled(function));
+    module::show(E::NAME, "op_array_handler (zend_extension)");
+    guard::contain("op_array_handler (zend_extension)", || E::compiled(function));
 }

@@ -68,8 +68,9 @@ impl<M: Memory> Frame<M> {
         Stack::starting_at(self.memory, self.address)
     }
 
-    /// The frames of the generators that a `yield from` placeholder stands for, outermost first.
-    fn delegators(self, into: &mut Vec<usize>) -> Option<()> {
+    /// The frames of the generators that a `yield from` placeholder stands for, outermost first. Says whether
+    /// further ones were left out.
+    fn delegators(self, into: &mut Vec<usize>) -> Option<bool> {
         let memory = self.memory;
         let this = self.address.wrapping_add(offset_of!(sys::zend_execute_data, This));
         if memory::word::<u8>(memory, this.wrapping_add(offset_of!(sys::zval, u1)))? != sys::IS_OBJECT as u8 {
@@ -80,16 +81,16 @@ impl<M: Memory> Frame<M> {
         if field!(memory, generator, zend_object.ce)? != unsafe { sys::zend_ce_generator } {
             return None;
         }
-        while into.len() < MAX_DELEGATORS {
+        loop {
             let inner = field!(memory, generator, zend_generator.node.parent)? as usize;
             let frame = field!(memory, generator, zend_generator.execute_data)? as usize;
-            if inner == 0 || frame == 0 {
-                break;
+            let is_last = inner == 0 || frame == 0;
+            if is_last || into.len() >= MAX_DELEGATORS {
+                return Some(!is_last);
             }
             into.push(frame);
             generator = inner;
         }
-        Some(())
     }
 }
 
@@ -99,7 +100,7 @@ pub struct Stack<M> {
     next: usize,
     delegators: Vec<usize>,
     is_delegator: bool,
-    is_abridged: bool,
+    gaps: Vec<usize>,
 }
 
 impl Stack<Live> {
@@ -142,7 +143,7 @@ impl<'a> Stack<&'a Tolerant> {
 
 impl<M> Stack<M> {
     fn starting_at(memory: M, next: usize) -> Self {
-        Self { memory, next, delegators: Vec::new(), is_delegator: false, is_abridged: false }
+        Self { memory, next, delegators: Vec::new(), is_delegator: false, gaps: Vec::new() }
     }
 
     /// Whether the last frame given is a generator that waits in `yield from`, which no call hook reports.
@@ -150,9 +151,9 @@ impl<M> Stack<M> {
         self.is_delegator
     }
 
-    /// Whether the walk has met a chain of [`MAX_DELEGATORS`].
-    pub fn is_abridged(&self) -> bool {
-        self.is_abridged
+    /// The addresses of the frames whose callees the walk has left out, as they end a chain of [`MAX_DELEGATORS`].
+    pub fn gaps(&self) -> &[usize] {
+        &self.gaps
     }
 
     /// Whether the walk has reached the outermost frame, rather than unreadable memory.
@@ -180,9 +181,11 @@ impl<M: Memory> Iterator for Stack<M> {
             }
             match frame.function() {
                 Some(function) => return Some((frame, function)),
-                None => _ = frame.delegators(&mut self.delegators),
+                None if frame.delegators(&mut self.delegators) == Some(true) => {
+                    self.gaps.extend(self.delegators.last())
+                }
+                None => {}
             }
-            self.is_abridged |= self.delegators.len() >= MAX_DELEGATORS;
         }
         None
     }

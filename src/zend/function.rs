@@ -91,9 +91,16 @@ impl<M: Memory> Function<M> {
     /// `None` unless the function lives until the request ends.
     #[inline(always)]
     pub fn lasting_identity(self) -> Option<Identity> {
-        const PASSING: u32 = sys::ZEND_ACC_CLOSURE | sys::ZEND_ACC_CALL_VIA_TRAMPOLINE;
-        (self.flags()? & PASSING == 0 && self.name()? != 0 && !self.is_called_closure()?)
+        const PASSING: u32 = sys::ZEND_ACC_CLOSURE | sys::ZEND_ACC_CALL_VIA_TRAMPOLINE | sys::ZEND_ACC_NEVER_CACHE;
+        (self.flags()? & PASSING == 0 && self.name()? != 0 && !self.is_called_closure()? && !self.is_unregistered()?)
             .then_some(Identity(self.address))
+    }
+
+    /// Whether it is a built-in function that an extension has made by hand, as PDO does for a driver's methods, which
+    /// it frees with the connection. Only registering a function gives it a module.
+    #[inline(always)]
+    fn is_unregistered(self) -> Option<bool> {
+        Some(self.is_builtin()? && field!(self.memory, self.address, zend_internal_function.module)?.is_null())
     }
 
     /// Before PHP 8.2, `Closure::call` runs a copy on the C stack that lacks the closure flag.
@@ -124,6 +131,16 @@ impl<M: Memory> Function<M> {
 
     fn file(self) -> Option<Vec<u8>> {
         memory::string(self.memory, field!(self.memory, self.address, zend_op_array.filename)? as usize)
+    }
+
+    /// Whether this line of this file lies within its source.
+    pub fn spans(self, file: &[u8], line: u32) -> Option<bool> {
+        self.code()?;
+        let first = field!(self.memory, self.address, zend_op_array.line_start)?;
+        Some(
+            (first..=field!(self.memory, self.address, zend_op_array.line_end)?).contains(&line)
+                && self.file()? == file,
+        )
     }
 
     /// A trampoline, or a closure made from one, is named by a string of the program's. Once that is freed, its memory
@@ -228,37 +245,19 @@ impl<M: Memory> Code<M> {
         (index < self.len as usize).then_some(Opline { memory: self.memory, address, index: index as u32 })
     }
 
-    pub fn oplines(self) -> impl Iterator<Item = Opline<M>> {
-        (0..self.len as usize).map_while(move |index| self.at(self.start.wrapping_add(index * OPLINE)))
+    pub fn nth(self, index: u32) -> Option<Opline<M>> {
+        self.at(self.start.wrapping_add(index as usize * OPLINE))
     }
 
-    /// Whether an interrupt at `head` came from a loop that `earlier` is no part of. Simple oplines do not save
-    /// their position, so in a loop of only those, the saved one stays wherever the last busier opline was.
-    pub fn is_loop_without(self, head: Opline<M>, earlier: Opline<M>) -> Option<bool> {
-        const CONDITION_LEN: usize = 32;
-        let last = match u32::from(head.opcode()?) {
-            sys::ZEND_FE_FETCH_R | sys::ZEND_FE_FETCH_RW => {
-                let exit = head.jump(field!(self.memory, head.address, zend_op.extended_value)?);
-                return Some(earlier.address >= exit);
-            }
-            // `for` and `while` begin with a jump over the body to the condition, which ends in the jump back.
-            _ => {
-                let entry = self.at(head.address - OPLINE).filter(|op| op.opcode() == Some(sys::ZEND_JMP as u8))?;
-                let condition = entry.jump(entry.operand(offset_of!(sys::zend_op, op1))?);
-                (0..CONDITION_LEN).map_while(|step| self.at(condition.wrapping_add(step * OPLINE))).find(|op| {
-                    let back = op.operand(offset_of!(sys::zend_op, op2)).map(|offset| op.jump(offset));
-                    op.opcode() == Some(sys::ZEND_JMPNZ as u8) && back == Some(head.address)
-                })?
-            }
-        };
-        Some(!(head.index..=last.index).contains(&earlier.index))
+    pub fn oplines(self) -> impl Iterator<Item = Opline<M>> {
+        (0..self.len).map_while(move |index| self.nth(index))
     }
 }
 
 #[derive(Clone, Copy)]
 pub struct Opline<M> {
-    memory: M,
-    address: usize,
+    pub(crate) memory: M,
+    pub(crate) address: usize,
     pub index: u32,
 }
 
@@ -269,14 +268,6 @@ impl<M: Memory> Opline<M> {
 
     pub fn opcode(self) -> Option<u8> {
         field!(self.memory, self.address, zend_op.opcode)
-    }
-
-    fn operand(self, offset: usize) -> Option<u32> {
-        memory::word(self.memory, self.address + offset)
-    }
-
-    fn jump(self, offset: u32) -> usize {
-        self.address.wrapping_add_signed(offset as i32 as isize)
     }
 
     /// The built-in function that this opline calls without a frame, as PHP does from 8.4.

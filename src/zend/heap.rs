@@ -6,6 +6,7 @@
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
+use crate::guard::contain;
 use crate::sys;
 
 /// Where the private header keeps the bytes in use and their peak, after the flag and one pointer.
@@ -23,6 +24,8 @@ pub trait Hooks {
 }
 
 static HOOKED: AtomicPtr<sys::zend_mm_heap> = AtomicPtr::new(std::ptr::null_mut());
+
+crate::per_request!(fn with_is_installed: bool = false);
 
 #[derive(Clone, Copy)]
 struct Heap(*mut sys::zend_mm_heap);
@@ -57,7 +60,7 @@ impl Heap {
         unsafe { self.0.cast::<c_int>().write(flag) }
     }
 
-    /// A bailout in `work` leaves the hooks off.
+    /// For the allocator's own functions, which run no PHP code unless they bail out. That leaves the hooks off.
     #[inline(always)]
     fn unhooked<T>(self, work: impl FnOnce() -> T) -> T {
         let flag = self.flag();
@@ -77,28 +80,43 @@ pub(crate) fn address() -> Option<usize> {
 
 /// Whether PHP's own allocator is in use, which `USE_ZEND_ALLOC=0` and other memory profilers rule out.
 pub fn can_hook() -> bool {
-    address().is_some() && Heap::current().flag() == 0
+    address().is_some() && Heap::current().flag() == 0 && !is_installed()
 }
 
-/// Only for use if [`can_hook`], and [`uninstall`] must follow before the request ends.
+pub fn is_installed() -> bool {
+    with_is_installed(|is_installed| *is_installed) == Some(true)
+}
+
+/// Only for use if [`can_hook`], and before RSHUTDOWN.
 pub fn install<H: Hooks>() {
     #[cfg(all(php_debug, not(php_frameless_calls)))]
     use sys::zend_mm_set_custom_debug_handlers as set_handlers;
     #[cfg(not(all(php_debug, not(php_frameless_calls))))]
     use sys::zend_mm_set_custom_handlers as set_handlers;
+    with_is_installed(|is_installed| *is_installed = true);
     HOOKED.store(Heap::current().0, Relaxed);
     // SAFETY: the handlers pass every call on to this same heap.
     unsafe { set_handlers(Heap::current().0, Some(allocate::<H>), Some(free::<H>), Some(resize::<H>)) };
 }
 
-/// Only for use after [`install`].
+/// Takes our handlers away, if they are installed. PHP would tear the request down differently if it found them, so
+/// RSHUTDOWN does this in any case.
 pub fn uninstall() {
-    Heap::current().set_flag(0);
+    if with_is_installed(std::mem::take) == Some(true) {
+        Heap::current().set_flag(0);
+    }
 }
 
-/// Runs a built-in function that must not find our handlers installed.
+/// Runs a built-in function that must not find our handlers installed. It may run PHP code that removes them.
 pub(crate) fn without_hooks(work: impl FnOnce()) {
-    Heap::current().unhooked(work);
+    let (heap, flag) = (Heap::current(), Heap::current().flag());
+    if is_installed() {
+        heap.set_flag(0);
+    }
+    work();
+    if is_installed() && flag != 0 {
+        heap.set_flag(flag);
+    }
 }
 
 macro_rules! handlers {
@@ -108,7 +126,7 @@ macro_rules! handlers {
             let before = heap.size();
             // SAFETY: PHP would have made this call.
             let block = heap.unhooked(|| unsafe { sys::_zend_mm_alloc(heap.0, size $(, $origin)*) });
-            H::allocated(block as usize, heap.size().saturating_sub(before));
+            contain("allocate", || H::allocated(block as usize, heap.size().saturating_sub(before)));
             block
         }
 
@@ -117,7 +135,7 @@ macro_rules! handlers {
             #[cold]
             #[inline(never)]
             extern "C" fn watched<H: Hooks>(block: *mut c_void $(, $origin: $type)*) {
-                H::freed(block as usize);
+                contain("free a watched block", || H::freed(block as usize));
                 pass_on(block $(, $origin)*);
             }
             #[inline(always)]
@@ -125,7 +143,8 @@ macro_rules! handlers {
                 // SAFETY: PHP would have made this call, which does not look at the flag.
                 unsafe { sys::_zend_mm_free(Heap::hooked().0, block $(, $origin)*) };
             }
-            if H::is_watched(block as usize) { watched::<H>(block $(, $origin)*) } else { pass_on(block $(, $origin)*) }
+            let is_watched = contain("free", || H::is_watched(block as usize)) == Some(true);
+            if is_watched { watched::<H>(block $(, $origin)*) } else { pass_on(block $(, $origin)*) }
         }
 
         extern "C" fn resize<H: Hooks>(old: *mut c_void, size: usize $(, $origin: $type)*) -> *mut c_void {
@@ -133,7 +152,8 @@ macro_rules! handlers {
             let before = heap.size();
             // SAFETY: PHP would have made this call.
             let new = heap.unhooked(|| unsafe { sys::_zend_mm_realloc(heap.0, old, size $(, $origin)*) });
-            H::resized(old as usize, new as usize, size, heap.size().wrapping_sub(before) as isize);
+            let growth = heap.size().wrapping_sub(before) as isize;
+            contain("resize", || H::resized(old as usize, new as usize, size, growth));
             new
         }
     };

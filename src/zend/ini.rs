@@ -9,6 +9,8 @@ pub struct Entry {
     pub value: Vec<u8>,
     /// Whether `php_admin_value` set it.
     pub is_admin: bool,
+    /// Whether this request has another value than php.ini's, as from `.user.ini` or `.htaccess`.
+    pub is_modified: bool,
 }
 
 pub(crate) fn register(entries: &[(&'static CStr, &'static CStr)], module: c_int) {
@@ -38,7 +40,11 @@ pub fn get(name: &CStr) -> Option<Entry> {
         let entry = &*find(name)?;
         (entry, if entry.value.is_null() { Vec::new() } else { value::bytes(entry.value).to_vec() })
     };
-    Some(Entry { value, is_admin: u32::from(entry.modifiable) == sys::ZEND_INI_SYSTEM })
+    Some(Entry {
+        value,
+        is_admin: u32::from(entry.modifiable) == sys::ZEND_INI_SYSTEM,
+        is_modified: entry.modified != 0,
+    })
 }
 
 /// Reads a switch as PHP does.

@@ -29,7 +29,7 @@ impl<T> PerRequest<T> {
         }
         // SAFETY: the flag was clear, so this is the only reference, and it ends before the flag is cleared.
         let value = unsafe { &mut *self.value.get() };
-        let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| work(value))).ok()?;
+        let result = crate::guard::stop_panic(|| work(value))?;
         self.in_use.set(false);
         Some(result)
     }

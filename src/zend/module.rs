@@ -2,11 +2,10 @@
 
 use std::ffi::{CStr, CString, c_int};
 use std::io::Write;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::LazyLock;
 
 use crate::signature::{self, Signature};
-use crate::{ini, sys, value};
+use crate::{bailout, guard, heap, ini, probe, sys, value};
 
 pub trait Module {
     const NAME: &'static CStr;
@@ -34,6 +33,7 @@ pub trait Module {
 macro_rules! export_module {
     ($module:ty) => {
         #[unsafe(no_mangle)]
+        // It has no guard of its own: it only fills in a structure.
         extern "C" fn get_module() -> *mut $crate::module::Entry {
             $crate::module::entry::<$module>()
         }
@@ -51,7 +51,7 @@ pub fn entry<M: Module>() -> *mut Entry {
         zts: cfg!(php_zts).into(),
         name: M::NAME.as_ptr(),
         version: M::VERSION.as_ptr(),
-        functions: signature::table(M::FUNCTIONS),
+        functions: signature::table::<M>(),
         module_startup_func: Some(startup::<M>),
         module_shutdown_func: Some(shutdown::<M>),
         request_startup_func: Some(request_startup::<M>),
@@ -70,20 +70,27 @@ pub fn is_loaded(name: &CStr) -> bool {
     unsafe { value::find::<Entry>(&raw const sys::module_registry, name.to_bytes()) }.is_some()
 }
 
-/// Runs a lifecycle callback, and keeps its panic from the engine. With `PROF_SHOW_CALLBACKS` set, it prints the
-/// callback's name first.
-pub(crate) fn callback(owner: &CStr, name: &str, work: impl FnOnce()) -> c_int {
+/// Runs a lifecycle callback, and gives PHP's `SUCCESS`.
+pub(crate) fn callback(owner: &CStr, name: &'static str, work: impl FnOnce()) -> c_int {
+    show(owner, name);
+    guard::entry(name, work);
+    0
+}
+
+/// With `PROF_SHOW_CALLBACKS` set, prints the name of a callback.
+pub(crate) fn show(owner: &CStr, name: &str) {
     static IS_SHOWN: LazyLock<bool> = LazyLock::new(|| std::env::var_os("PROF_SHOW_CALLBACKS").is_some());
     if *IS_SHOWN {
         let _ = std::io::stderr().write_all(format!("{}: {name}\n", owner.to_string_lossy()).as_bytes());
     }
-    let _ = catch_unwind(AssertUnwindSafe(work));
-    0
 }
 
 extern "C" fn startup<M: Module>(_: c_int, number: c_int) -> c_int {
-    ini::register(&M::ini_entries(), number);
-    callback(M::NAME, "MINIT", M::startup)
+    guard::install();
+    callback(M::NAME, "MINIT", || {
+        ini::register(&M::ini_entries(), number);
+        M::startup();
+    })
 }
 
 extern "C" fn shutdown<M: Module>(_: c_int, number: c_int) -> c_int {
@@ -94,29 +101,33 @@ extern "C" fn shutdown<M: Module>(_: c_int, number: c_int) -> c_int {
 }
 
 extern "C" fn request_startup<M: Module>(_: c_int, _: c_int) -> c_int {
-    callback(M::NAME, "RINIT", M::request_startup)
+    callback(M::NAME, "RINIT", || {
+        probe::begin_request();
+        M::request_startup();
+    })
 }
 
 extern "C" fn request_shutdown<M: Module>(_: c_int, _: c_int) -> c_int {
+    heap::uninstall();
     callback(M::NAME, "RSHUTDOWN", M::request_shutdown)
 }
 
 extern "C" fn post_deactivate<M: Module>() -> c_int {
+    probe::end_request();
     callback(M::NAME, "post_deactivate", M::post_deactivate)
 }
 
 extern "C" fn info<M: Module>(_: *mut Entry) {
-    let text = |text: String| CString::new(text).unwrap_or_default();
-    let rows = catch_unwind(M::info).unwrap_or_default();
-    // Printing may bail out, so nothing is dropped until it is over.
-    let rows = std::mem::ManuallyDrop::new(Vec::from_iter(rows.into_iter().map(|row| (text(row.0), text(row.1)))));
-    // SAFETY: PHP is printing its information, and escapes each cell itself.
-    unsafe {
-        sys::php_info_print_table_start();
-        for (name, value) in rows.iter() {
-            sys::php_info_print_table_row(2, name.as_ptr(), value.as_ptr());
-        }
-        sys::php_info_print_table_end();
-    }
-    drop(std::mem::ManuallyDrop::into_inner(rows));
+    guard::entry("MINFO", || {
+        let text = |text: String| CString::new(text).unwrap_or_default();
+        let rows = &Vec::from_iter(M::info().into_iter().map(|row| (text(row.0), text(row.1))));
+        // SAFETY: PHP is printing its information, and escapes each cell itself.
+        bailout::defer(|| unsafe {
+            sys::php_info_print_table_start();
+            for (name, value) in rows {
+                sys::php_info_print_table_row(2, name.as_ptr(), value.as_ptr());
+            }
+            sys::php_info_print_table_end();
+        })
+    });
 }

@@ -3,6 +3,7 @@
 
 use std::ffi::{CStr, c_int};
 
+use crate::guard::contain;
 use crate::{Frame, Live, Slot, sys};
 
 pub trait Hooks {
@@ -53,12 +54,13 @@ pub fn can_fuse(first: &str, second: &str) -> bool {
 }
 
 extern "C" fn alone<H: Hooks>(frame: *mut sys::zend_execute_data) -> c_int {
-    H::step(Frame::live(frame));
+    contain("opcode", || H::step(Frame::live(frame)));
     sys::ZEND_USER_OPCODE_DISPATCH as c_int
 }
 
 extern "C" fn chained<H: Hooks>(frame: *mut sys::zend_execute_data) -> c_int {
-    let dispatch = alone::<H>(frame);
+    contain("chained opcode", || H::step(Frame::live(frame)));
+    let dispatch = sys::ZEND_USER_OPCODE_DISPATCH as c_int;
     // SAFETY: the engine has saved the opline, and would have called the next handler here.
     unsafe { NEXT[usize::from((*(*frame).opline).opcode)].get().map_or(dispatch, |next| next(frame)) }
 }

@@ -26,7 +26,7 @@ fn driver<'a>(object: Object<'a>, class: &[u8], is_statement: bool) -> Option<&'
 
 impl Object<'_> {
     /// Whether the root of the object's ancestry is a built-in class of this name, which no script can have declared.
-    fn extends_builtin(self, name: &[u8]) -> bool {
+    pub(crate) fn extends_builtin(self, name: &[u8]) -> bool {
         // SAFETY: an object's class is linked, so it and its parents are classes that outlive the object.
         unsafe {
             let mut class = &*self.0.ce;

@@ -2,6 +2,7 @@
 
 use std::mem::{MaybeUninit, offset_of};
 use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering::Relaxed, Ordering::Release};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::globals::{self, global};
 use crate::memory::{self, Memory, Tolerant};
@@ -34,34 +35,76 @@ impl StackCopy {
     }
 }
 
-/// Valid, on any thread, from the start of the request that made it until that request's `deactivate`.
-#[derive(Clone, Copy)]
-pub struct Probe {
+/// Lets any thread look at a request for as long as that runs, and gives nothing afterwards.
+#[derive(Clone)]
+pub struct Probe(Arc<Mutex<Option<RequestView>>>);
+
+/// The parts of a running request that another thread may read. It is only ever lent, while the request cannot end.
+pub struct RequestView {
     executor: usize,
     heap: Option<usize>,
     /// The VM stack's first page, which lasts as long as the request.
     page: (usize, usize),
     /// See [`version::can_be_interrupted`].
     pub can_interrupt: bool,
+    /// Whether the JIT may have compiled its code.
+    pub has_jit: bool,
+}
+
+crate::per_request!(fn with_view: Option<RequestView> = None);
+crate::per_request!(fn with_probe: Option<Probe> = None);
+
+/// For RINIT, where no fiber runs yet.
+pub(crate) fn begin_request() {
+    let mut page = global!(executor.vm_stack);
+    // SAFETY: the pages of a running request form a list that ends in a null.
+    let end = unsafe {
+        while !(*page).prev.is_null() {
+            page = (*page).prev;
+        }
+        (*page).end
+    };
+    let (executor, has_jit) = (globals::executor() as usize, version::may_use_jit());
+    let (page, can_interrupt) = ((page as usize, end as usize), version::can_be_interrupted(has_jit));
+    with_view(|view| *view = Some(RequestView { executor, heap: heap::address(), page, can_interrupt, has_jit }));
+}
+
+/// For `deactivate`, before PHP frees anything. It waits for a thread that is looking.
+pub(crate) fn end_request() {
+    with_view(Option::take);
+    if let Some(probe) = with_probe(Option::take).flatten() {
+        *probe.0.lock().unwrap_or_else(PoisonError::into_inner) = None;
+    }
 }
 
 impl Probe {
-    /// For the calling thread's request, which must not be running a fiber.
-    pub fn of_this_request() -> Self {
-        let mut page = global!(executor.vm_stack);
-        // SAFETY: the pages of a running request form a list that ends in a null.
-        let end = unsafe {
-            while !(*page).prev.is_null() {
-                page = (*page).prev;
-            }
-            (*page).end
-        };
-        Self {
-            executor: globals::executor() as usize,
-            heap: heap::address(),
-            page: (page as usize, end as usize),
-            can_interrupt: version::can_be_interrupted(),
-        }
+    /// `None` unless the calling thread runs a request.
+    pub fn of_this_request() -> Option<Self> {
+        let view = RequestView::with_own(|view| RequestView { ..*view })?;
+        with_probe(|probe| probe.get_or_insert_with(|| Self(Arc::new(Mutex::new(Some(view))))).clone())
+    }
+
+    /// For a forked child, which lacks the thread that may hold the lock of its parent's probe.
+    pub fn abandon() {
+        with_probe(|probe| std::mem::forget(probe.take()));
+    }
+
+    /// Runs `work` with the request, or with `None` if that has ended.
+    pub fn look<R>(&self, work: impl FnOnce(Option<&RequestView>) -> R) -> R {
+        work(self.0.lock().unwrap_or_else(PoisonError::into_inner).as_ref())
+    }
+}
+
+impl RequestView {
+    /// Runs `work` with the calling thread's request, if it has one. That needs no lock.
+    #[inline]
+    pub fn with_own<R>(work: impl FnOnce(&Self) -> R) -> Option<R> {
+        Some(work(&with_view(|view| view.as_ref().map(|view| Self { ..*view }))??))
+    }
+
+    /// Whether `max_execution_time` is set.
+    pub fn has_time_limit(&self) -> bool {
+        load(self.executor + offset_of!(sys::zend_executor_globals, timeout_seconds)) != 0
     }
 
     /// Makes PHP call the interrupt hook at its next check, if that is safe.
@@ -81,7 +124,8 @@ impl Probe {
         self.byte(offset_of!(sys::zend_executor_globals, flags)).load(Relaxed) & sys::EG_FLAGS_IN_SHUTDOWN as u8 != 0
     }
 
-    /// `memory_get_usage()` and `memory_get_peak_usage()`.
+    /// `memory_get_usage()` and `memory_get_peak_usage()`. While PHP moves a large block, another thread finds both too
+    /// high.
     #[inline]
     pub fn memory(&self) -> (u64, u64) {
         self.heap.map_or((0, 0), |heap| (load(heap + heap::SIZE) as u64, load(heap + heap::PEAK) as u64))
@@ -141,7 +185,7 @@ impl Probe {
 #[inline]
 fn load(address: usize) -> usize {
     // SAFETY: callers pass an aligned word of the globals, the heap's header or the first stack page, which are all
-    // mapped while the probe is valid. PHP writes such words with single stores.
+    // mapped while a view is lent. PHP writes such words with single stores.
     unsafe { AtomicUsize::from_ptr(address as *mut usize) }.load(Relaxed)
 }
 

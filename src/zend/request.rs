@@ -3,7 +3,7 @@
 use std::ffi::{CStr, CString, c_char};
 
 use crate::globals::{self, global};
-use crate::{Value, ini, sys};
+use crate::{Value, bailout, ini, sys};
 
 fn text(pointer: *const c_char) -> Option<Vec<u8>> {
     // SAFETY: callers pass null or a C string that the SAPI keeps for the request.
@@ -31,6 +31,44 @@ pub fn parameter(name: &CStr) -> Option<Vec<u8>> {
     text(unsafe { sys::sapi_module.getenv?(name.as_ptr() as _, name.count_bytes()) })
 }
 
+/// A variable of the process's environment. `putenv()` frees what it replaces, so only PHP's threads may read one.
+pub fn environment(name: &CStr) -> Option<Vec<u8>> {
+    // SAFETY: where PHP has threads, they change the environment under this lock.
+    unsafe {
+        #[cfg(php_zts)]
+        sys::tsrm_env_lock();
+        let value = text(libc::getenv(name.as_ptr()));
+        #[cfg(php_zts)]
+        sys::tsrm_env_unlock();
+        value
+    }
+}
+
+/// Whether the script has changed this variable with `putenv()`.
+pub fn has_put_in_environment(name: &CStr) -> bool {
+    // SAFETY: a request is running, and the table is only searched.
+    unsafe { sys::prof_has_put_in_environment(name.as_ptr(), name.count_bytes()) }
+}
+
+/// Whether `open_basedir` lets the script use a path. If not and `warns`, PHP raises its usual warning.
+pub fn may_use_path(path: &[u8], warns: bool) -> bool {
+    let Ok(path) = CString::new(path) else { return false };
+    // SAFETY: a request is running, and the engine only reads the path.
+    bailout::defer(|| unsafe { sys::php_check_open_basedir_ex(path.as_ptr(), warns.into()) }) == Some(0)
+}
+
+/// Whether a signal has a handler or is ignored, rather than having its default effect.
+pub fn handles_signal(signal: i32) -> bool {
+    // SAFETY: it only asks, and checks the number.
+    unsafe { sys::prof_handles_signal(signal) }
+}
+
+/// Whether the script has ended, and shutdown functions or destructors run.
+#[inline]
+pub fn is_in_shutdown() -> bool {
+    u32::from(global!(executor.flags)) & sys::EG_FLAGS_IN_SHUTDOWN != 0
+}
+
 /// An entry of `$_SERVER` that comes from the client, such as `HTTP_HOST`.
 pub fn server_variable(name: &CStr) -> Option<Vec<u8>> {
     // Filling `$_SERVER` takes time, so it is left alone where the SAPI can be asked.
@@ -40,7 +78,7 @@ pub fn server_variable(name: &CStr) -> Option<Vec<u8>> {
     const TRACK_VARS_SERVER: usize = 3;
     // SAFETY: a request is running. Once asked for, the global is an array or undefined.
     unsafe {
-        sys::zend_is_auto_global_str(c"_SERVER".as_ptr() as _, 7);
+        bailout::defer(|| sys::zend_is_auto_global_str(c"_SERVER".as_ptr() as _, 7))?;
         let server = &(*globals::core()).http_globals[TRACK_VARS_SERVER];
         let table = (u32::from(server.u1.v.type_) == sys::IS_ARRAY).then_some(server.value.arr)?;
         match Value::of(sys::zend_hash_str_find(table, name.as_ptr(), name.count_bytes())) {
@@ -90,14 +128,14 @@ pub fn memory_limit() -> Option<u64> {
 
 pub fn add_header(line: &str) {
     // SAFETY: a request is running, and the SAPI copies the line.
-    unsafe { sys::sapi_add_header_ex(line.as_ptr() as _, line.len(), true as _, true as _) };
+    bailout::defer(|| unsafe { sys::sapi_add_header_ex(line.as_ptr() as _, line.len(), true as _, true as _) });
 }
 
 /// Writes a line to PHP's error log.
 pub fn log(line: &str) {
     let line = CString::new(line.replace('\0', "\\0")).unwrap_or_default();
     // SAFETY: this is one of PHP's threads, and the logger only reads the line.
-    unsafe { sys::php_log_err_with_severity(line.as_ptr() as _, libc::LOG_NOTICE) };
+    bailout::defer(|| unsafe { sys::php_log_err_with_severity(line.as_ptr() as _, libc::LOG_NOTICE) });
 }
 
 /// Whether this is no real request, but opcache running its preload script while PHP starts.

@@ -37,7 +37,10 @@ impl Permission {
             // SAFETY: the first call keeps only this child from dumping core, and the pointer is `self` below.
             unsafe {
                 libc::prctl(libc::PR_SET_DUMPABLE, 0);
-                c_int::from(!((*permission.cast::<Permission>()).attempt)())
+                c_int::from(
+                    crate::guard::contain("try a system call", (*permission.cast::<Permission>()).attempt)
+                        != Some(true),
+                )
             }
         }
         let mut stack = vec![0u128; 8 << 10];

@@ -38,6 +38,33 @@ const char *prof_pdo_driver(const zend_object *object, _Bool is_statement)
 }
 #endif
 
+_Bool prof_has_put_in_environment(const char *name, size_t len)
+{
+	return zend_hash_num_elements(&BG(putenv_ht)) && zend_hash_str_exists(&BG(putenv_ht), name, len);
+}
+
+/* PHP puts a handler of its own in front of several signals, and keeps the program's choice behind it. */
+_Bool prof_handles_signal(int number)
+{
+	struct sigaction action;
+	if (number < 1 || number >= NSIG || sigaction(number, NULL, &action) != 0 || action.sa_handler == SIG_DFL) {
+		return 0;
+	}
+#ifdef ZEND_SIGNALS
+	return action.sa_handler == SIG_IGN || SIGG(handlers)[number - 1].handler != SIG_DFL;
+#else
+	return 1;
+#endif
+}
+
+void prof_format(char *into, size_t size, const char *format, va_list arguments)
+{
+	va_list copy;
+	va_copy(copy, arguments);
+	vsnprintf(into, size, format, copy);
+	va_end(copy);
+}
+
 #if PHP_VERSION_ID >= 80000
 /* Both are inline functions in some versions. */
 void prof_observe_call(zend_execute_data *frame)

@@ -2,14 +2,16 @@
 
 use std::ffi::CStr;
 
-use crate::{Call, sys};
+use crate::module::Module;
+use crate::{Call, Return, guard, sys};
 
 pub struct Signature {
     pub name: &'static CStr,
     pub parameters: &'static [Parameter],
     pub returns: Type,
-    /// It may own nothing while it calls back into PHP, which may bail out.
-    pub body: extern "C" fn(Call, crate::value::Return),
+    pub body: fn(Call, Return),
+    /// What keeps the script going if the body panics before it has done its work.
+    pub fallback: fn(Call, Return),
 }
 
 pub struct Parameter {
@@ -37,24 +39,33 @@ pub enum Type {
 }
 
 /// A table for a module's entry, which is never freed.
-pub(crate) fn table(signatures: &[Signature]) -> *const sys::zend_function_entry {
+pub(crate) fn table<M: Module>() -> *const sys::zend_function_entry {
     // SAFETY: zeroes are null pointers and an absent handler, which is how the table ends.
     let end: sys::zend_function_entry = unsafe { std::mem::zeroed() };
-    let entries = signatures.iter().map(|signature| {
+    let entries = M::FUNCTIONS.iter().map(|signature| {
         // The first row describes the result, and has the number of required parameters for a name.
         let required = signature.parameters.iter().filter(|parameter| parameter.default.is_none()).count();
         let mut rows = vec![row(required as _, signature.returns, None)];
         rows.extend(signature.parameters.iter().map(|it| row(it.name.as_ptr(), it.kind, it.default)));
         sys::zend_function_entry {
             fname: signature.name.as_ptr(),
-            // SAFETY: `Call` and `Return` are transparent wrappers of the two pointers that a handler is given.
-            handler: unsafe { std::mem::transmute::<extern "C" fn(_, _), sys::zif_handler>(signature.body) },
+            handler: Some(handler::<M>),
             arg_info: rows.leak().as_ptr(),
             num_args: signature.parameters.len() as u32,
             ..end
         }
     });
     Vec::from_iter(entries.chain([end])).leak().as_ptr()
+}
+
+/// Serves all of a module's functions, and tells them apart by name.
+extern "C" fn handler<M: Module>(frame: *mut sys::zend_execute_data, result: *mut sys::zval) {
+    // SAFETY: the frame is running one of the module's functions, which have names.
+    let name = unsafe { crate::value::bytes((*(*frame).func).common.function_name) };
+    let Some(signature) = M::FUNCTIONS.iter().find(|it| it.name.to_bytes() == name) else { return };
+    if guard::entry("function", || (signature.body)(Call(frame), Return(result))).is_none() {
+        guard::entry("fallback", || (signature.fallback)(Call(frame), Return(result)));
+    }
 }
 
 #[cfg(php_union_types)]

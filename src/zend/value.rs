@@ -4,7 +4,7 @@ use std::ffi::{CStr, CString};
 use std::mem::{offset_of, zeroed};
 use std::ptr::{null, null_mut};
 
-use crate::{bailout, sys};
+use crate::{bailout, guard, sys};
 
 /// The frame of a built-in function that is running.
 #[derive(Clone, Copy)]
@@ -96,7 +96,8 @@ impl<'a> Object<'a> {
     }
 }
 
-/// Runs PHP's own parser, which throws the usual errors: `parse!(call, c"S", &raw mut name)`.
+/// Runs PHP's own parser, which throws the usual errors and may bail out, so it comes before anything is owned:
+/// `parse!(call, c"S", &raw mut name)`.
 macro_rules! parse {
     ($call:expr, $format:literal $(, $out:expr)*) => {
         // SAFETY: the call is running, and each output has the type that its letter of the format asks for.
@@ -193,7 +194,7 @@ impl Call {
 fn throw(class: *mut sys::zend_class_entry, message: &str) {
     let message = CString::new(message.replace('\0', "\\0")).unwrap_or_default();
     // SAFETY: a built-in function is running, and a null class means `Error`.
-    unsafe { sys::zend_throw_error(class, c"%s".as_ptr(), message.as_ptr()) };
+    bailout::defer(|| unsafe { sys::zend_throw_error(class, c"%s".as_ptr(), message.as_ptr()) });
 }
 
 impl Return {
@@ -209,14 +210,14 @@ impl Return {
 
     pub fn set_string(self, value: &[u8]) {
         // SAFETY: the result is null, so nothing is lost, and it takes over the new string.
-        unsafe {
+        bailout::defer(|| unsafe {
             (*self.0).value.str_ = sys::prof_string_new(value.as_ptr().cast(), value.len());
             (*self.0).u1.type_info = sys::IS_STRING_EX;
-        }
+        });
     }
 
     /// Calls `callable` for the result. Then it runs `after`, whatever happened.
-    pub fn set_by_calling(self, callable: Callable, after: impl FnOnce() + Copy) {
+    pub fn set_by_calling(self, callable: Callable, after: impl FnOnce()) {
         let call = move || {
             let Callable(mut info, mut cache) = callable;
             info.retval = self.0;
@@ -231,6 +232,7 @@ impl Return {
                 }
             }
         };
-        bailout::finally(call, move |_| after());
+        bailout::defer(call);
+        guard::stop_panic(after);
     }
 }

@@ -20,15 +20,18 @@ pub fn text() -> String {
 
 /// Whether this request may be interrupted. In some releases, code that the JIT has traced, or Clang's tail-call
 /// interpreter, resumes at a wrong opline after an interrupt, and then crashes or computes something else.
-pub fn can_be_interrupted() -> bool {
+pub(crate) fn can_be_interrupted(has_jit: bool) -> bool {
     let Value::Int(version) = constant(c"PHP_VERSION_ID") else { return false };
     // php-src #15502, with a margin of two releases, and #21910.
     let has_jit_fault = matches!(version, 80000..80226 | 80300..80314 | 80400..80422 | 80500..80507);
     // php-src #22265.
     // SAFETY: it returns a constant.
     let has_vm_fault = version < 80509 && unsafe { sys::zend_vm_kind() } as u32 > sys::ZEND_VM_KIND_HYBRID;
-    // Any script may switch the JIT on, once it has a buffer.
+    !(has_vm_fault || has_jit_fault && has_jit)
+}
+
+/// Any script may switch the JIT on, once it has a buffer.
+pub(crate) fn may_use_jit() -> bool {
     let is_disabled = || ini::get(c"opcache.jit").is_none_or(|jit| jit.value.eq_ignore_ascii_case(b"disable"));
-    !(has_vm_fault
-        || has_jit_fault && ini::is_on(c"opcache.jit_buffer_size") && !is_disabled() && crate::request::has_opcache())
+    ini::is_on(c"opcache.jit_buffer_size") && !is_disabled() && crate::request::has_opcache()
 }

@@ -19,6 +19,11 @@ PHP_FUNCTION(bare_wait) {
     RETURN_LONG(status);
 }
 
+/* What a daemon does as it starts. The script's own file stays open. */
+PHP_FUNCTION(close_all_descriptors) {
+    for (int descriptor = 4; descriptor < 256; descriptor++) close(descriptor);
+}
+
 /* How often our opcode handler ran. It is installed if HOOK_MULTIPLY is set. */
 PHP_FUNCTION(multiplications) { RETURN_LONG(multiplications); }
 
@@ -30,7 +35,8 @@ ZEND_BEGIN_ARG_INFO(no_arguments, 0)
 ZEND_END_ARG_INFO()
 
 static const zend_function_entry functions[] = {
-    PHP_FE(bare_fork, no_arguments) PHP_FE(bare_wait, no_arguments) PHP_FE(multiplications, no_arguments) PHP_FE_END
+    PHP_FE(bare_fork, no_arguments) PHP_FE(bare_wait, no_arguments) PHP_FE(multiplications, no_arguments)
+    PHP_FE(close_all_descriptors, no_arguments) PHP_FE_END
 };
 
 zend_module_entry helper_module_entry = {

@@ -1,6 +1,7 @@
-/* Runs a command that may not call process_vm_readv.
+/* Runs a command that may not call process_vm_readv, or close_range.
  *
  * usage: seccomp fail|kill COMMAND...      `fail` is what container runtimes do, and `kill` what systemd does
+ *        seccomp close_range COMMAND...    kills, as an old systemd does for a call that it does not know
  */
 #include <errno.h>
 #include <linux/filter.h>
@@ -15,8 +16,8 @@
 int main(int argc, char **argv) {
     struct sock_filter rules[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_readv, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, strcmp(argv[1], "kill") ? SECCOMP_RET_ERRNO | EPERM : SECCOMP_RET_KILL_PROCESS),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, strcmp(argv[1], "close_range") ? SYS_process_vm_readv : SYS_close_range, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, strcmp(argv[1], "fail") ? SECCOMP_RET_KILL_PROCESS : SECCOMP_RET_ERRNO | EPERM),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
     struct sock_fprog filter = {sizeof rules / sizeof *rules, rules};

@@ -182,6 +182,28 @@ fn a_script_that_dies_at_the_limit_shows_who_held_the_memory() {
     assert!(profile.total(Metric::Live, "last_straw") < MB, "{profile:?}");
 }
 
+fn a_death_names_the_allocation_that_failed_and_the_limit_that_was_hit(mode: Mode) {
+    let code = "register_shutdown_function(function () { ini_set('memory_limit', '-1'); });
+        function import() { $size = 200 << 20;
+            return str_repeat('x', $size); }
+        import();";
+    let profile = Php::code(code).mode(mode).ini("memory_limit", "64M").run().profile();
+    let failed = profile.summary().failed_allocation.as_ref().unwrap();
+    let stack = Vec::from_iter(failed.stack.iter().map(|frame| frame.line));
+    assert_eq!((&*failed.stack[0].function, &*stack), (&b"import"[..], &[3, 4][..]));
+    assert_eq!([failed.bytes / MB, profile.summary().memory_limit / MB], [200, 64]);
+}
+
+fn the_peak_is_what_php_says(mode: Mode) {
+    // While PHP moves the growing array, its figures count both places.
+    let code = "for ($i = 0; $i < 3000000; $i++) { $ids[] = $i; } usleep(20000); report([memory_get_peak_usage()]);";
+    require!(Native);
+    let ran = Php::code(code).mode(mode).ini("memory_limit", "-1").run().clean();
+    let (profile, [peak]) = (ran.profile(), ran.numbers());
+    assert_near("the peak", profile.summary().peak_memory, peak, 0.001);
+    assert!(profile.run().timeline.memory.iter().all(|point| point.bytes <= profile.summary().peak_memory));
+}
+
 #[test]
 fn a_running_worker_shows_which_stack_grows() {
     let code = "function leak() { $GLOBALS['kept'][] = str_repeat('x', 20000); }
@@ -238,4 +260,8 @@ fn without_zends_allocator_it_works_or_says_why_not() {
     }
 }
 
-in_every_mode!(phps_memory_figures_and_limit_stay_the_same);
+in_every_mode!(
+    phps_memory_figures_and_limit_stay_the_same,
+    a_death_names_the_allocation_that_failed_and_the_limit_that_was_hit,
+    the_peak_is_what_php_says
+);

@@ -74,6 +74,9 @@ fn without_max_disk_nothing_is_deleted_and_profiling_pauses_at_a_gigabyte() {
     let ran = php.run().ok();
     ran.assert_logged(&["max_disk"]);
     assert_eq!((&*ran.stdout, ran.profiles().paths()), ("ran", vec![copy.clone()]));
+    let stopped =
+        php.clone().file("main.php", r"<?php var_export([Prof\stop(), Prof\start(), Prof\stop()]);").run().ok();
+    assert_eq!(stopped.stdout.matches("NULL").count(), 2, "{}", stopped.stdout);
     // It goes on once there is room.
     fs::remove_file(copy).unwrap();
     wait_for("a profile", || {

@@ -15,7 +15,7 @@ fn connect(pid: u32) -> io::Result<UnixStream> {
     UnixStream::connect_addr(&SocketAddr::from_abstract_name(socket_name(pid))?)
 }
 
-fn ask(pid: u32, mode: Mode, duration_ms: u64) -> io::Result<Reply> {
+pub fn ask(pid: u32, mode: Mode, duration_ms: u64) -> io::Result<Reply> {
     let peer = wait_for("the listener", || connect(pid).ok());
     peer.set_read_timeout(Some(patience()))?;
     send(&Request { mode: mode as i32, duration_ns: duration_ms * MS, run: "visit".into() }, &peer)?;
@@ -24,7 +24,7 @@ fn ask(pid: u32, mode: Mode, duration_ms: u64) -> io::Result<Reply> {
 }
 
 #[track_caller]
-fn attach(pid: u32, mode: Mode, duration_ms: u64) -> Reply {
+pub fn attach(pid: u32, mode: Mode, duration_ms: u64) -> Reply {
     let reply = ask(pid, mode, duration_ms).unwrap();
     assert_eq!(reply.refusal, "");
     reply
@@ -70,6 +70,18 @@ fn a_process_that_gets_stuck_during_one_visit_takes_another() {
         attach(php.pid(), Mode::Sample, 300);
         php.profiles().finished(round);
     }
+}
+
+#[test]
+fn a_worker_that_profiles_each_job_goes_on_doing_so_while_it_is_attached_to() {
+    let php = worker(
+        r"function job() { spin(5); }
+        for (;;) { Prof\start(['min_duration' => '1h']) || exit(1); Prof\span('part', 'job'); Prof\stop(); }",
+    );
+    attach(php.pid(), Mode::Sample, 600);
+    let profile = &php.profiles().finished(1)[0];
+    assert!(profile.summary().duration_ns > 590 * MS, "{profile:?}");
+    assert_near("the jobs", profile.total(Metric::Wall, "part > job"), profile.summary().duration_ns, 0.25);
 }
 
 #[test]

@@ -126,6 +126,57 @@ fn frames_have_files_and_lines() {
     assert_eq!(file.stamp, prof_profile::Stamp::of(&path.metadata().unwrap()));
 }
 
+/// The share of a function's own time on frames whose line, or range of lines, has this line in it.
+fn share_that_may_be_on(profile: &Recorded, function: &str, line: u32) -> f64 {
+    let (stacks, is_in) = (&profile.profile.stacks, profile.ending_in(function));
+    let frames = profile.values(Metric::Wall).filter(|(node, _)| is_in[node.index()]);
+    let frames = frames.map(|(node, ns)| (stacks[stacks[node].frame], ns));
+    let on_line = frames.filter(|(it, _)| (it.line..=it.last_line.max(it.line)).contains(&line)).map(|(_, ns)| ns);
+    on_line.sum::<u64>() as f64 / profile.own(Metric::Wall, function) as f64
+}
+
+#[test]
+fn work_that_saves_no_position_is_within_the_range_that_is_shown() {
+    require!(Native);
+    let arithmetic =
+        "$a = ($a*$a + $a*3 - $a*7 + $a*$a*$a - $a*5 + $a*$a*2 + $a*9 - $a*$a*4 + $a*11 - $a*13) * 0.0001 + 1.1;";
+    for (before, hot) in [("$b = $b + 1;", arithmetic), ("mt_rand();", arithmetic), ("$b = $i;", "$c = $text . $text;")]
+    {
+        let code = format!(
+            "function series($text, $end) {{
+                for ($a = 1.5, $b = 0, $i = 0; $i % 1000 || hrtime(true) < $end; $i++) {{
+                    {before}
+                    {hot}
+                }}
+                return [$a, $b, $c ?? 0];
+            }}
+            series(str_repeat('x', 20000), hrtime(true) + 3e8);"
+        );
+        for php in [Php::code(&code), Php::code(&code).opcache(), Php::code(&code).jit()] {
+            let profile = php.mode(Mode::Sample).set("period", "200us").profile();
+            assert!(share_that_may_be_on(&profile, "series", 4) > 0.7, "{before} {hot}: {profile:?}");
+            assert!(share_that_may_be_on(&profile, "series", 1) < 0.1, "{before} {hot}: {profile:?}");
+        }
+    }
+}
+
+#[test]
+fn a_built_in_function_keeps_its_line_when_php_shares_a_processor() {
+    require!(Native);
+    let code = "function compare($words) {
+            foreach ($words as $word) {
+                levenshtein($word, $word);
+            }
+        }
+        for ($words = array_fill(0, 100, md5('a') . md5('b')), $end = hrtime(true) + 8e8; hrtime(true) < $end;) { compare($words); }";
+    let cpu = run(clean_command("sh").args(["-c", "taskset -cp $$ | grep -o '[0-9]*$'"])).ok().stdout;
+    let pinned = |php: Php| php.through(["taskset", "-c", cpu.trim()]);
+    let _rival = pinned(Php::code("for (;;) {}")).spawn();
+    let profile = pinned(Php::code(code)).mode(Mode::Sample).profile();
+    let lines = profile.by_line(Metric::Wall, "compare");
+    assert!(lines[&3] > lines.values().sum::<u64>() * 9 / 10, "{lines:?}");
+}
+
 #[test]
 fn a_source_that_changes_during_the_run_does_not_pass_for_the_one_that_ran() {
     let code = "require './app.php'; usleep(50000); file_put_contents('app.php', '<?php // new'); old();";

@@ -80,6 +80,13 @@ impl ProfileDir {
         self.paths().iter().map(|path| Recorded::open(path)).collect()
     }
 
+    /// All as one.
+    pub fn merged(&self) -> Recorded {
+        let mut profile = prof_profile::Profile::default();
+        self.paths().iter().for_each(|path| profile.add(read::open(path).unwrap()));
+        Recorded { path: self.0.clone(), profile }
+    }
+
     #[track_caller]
     pub fn only(&self) -> Recorded {
         let paths = self.paths();

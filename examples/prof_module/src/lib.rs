@@ -36,8 +36,9 @@ impl Module for ProfModule {
             parameters: &[Parameter::required(c"name", Type::String)],
             returns: Type::Void,
             body: begin,
+            fallback: |_, _| (),
         },
-        Signature { name: c"ProfModule\\end", parameters: &[], returns: Type::Void, body: end },
+        Signature { name: c"ProfModule\\end", parameters: &[], returns: Type::Void, body: end, fallback: |_, _| () },
     ];
 
     fn ini_entries() -> Vec<(&'static CStr, &'static CStr)> {
@@ -71,14 +72,14 @@ fn dir() -> Option<PathBuf> {
 }
 
 /// `ProfModule\begin(string $name): void`. On a wrong argument, parsing throws PHP's usual error.
-extern "C" fn begin(call: Call, _: Return) {
+fn begin(call: Call, _: Return) {
     if let Some(name) = call.parse_string() {
         with_spans(|spans| spans.as_mut().map(|spans| spans.begin(name)));
     }
 }
 
 /// `ProfModule\end(): void`. With no span open, it does nothing.
-extern "C" fn end(call: Call, _: Return) {
+fn end(call: Call, _: Return) {
     if call.parse_nothing().is_some() {
         with_spans(|spans| spans.as_mut().map(Spans::end));
     }

@@ -208,7 +208,7 @@ fn write_chunks(summary: Summary, batches: &[Batch], finishes: bool) -> (Vec<u8>
     let mut writer = Writer::create(dir.path(), &summary(0), &batches[0]).unwrap();
     let mut lengths = vec![writer.size() as usize];
     for (at, batch) in batches.iter().enumerate().skip(1) {
-        writer.append(&summary(at), batch).unwrap();
+        writer.append(&summary(at), batch, || Ok(())).unwrap();
         lengths.push(writer.size() as usize);
     }
     assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 1, "a draft was left behind");

@@ -16,7 +16,7 @@ use crate::record::{Record, Ticks};
 
 /// Brings the tree into the record, which has no other nodes: so node `n` of the tree is node `n - 1` there.
 pub struct Harvest {
-    pub(super) tree: Arc<Tree>,
+    pub(in crate::hooks) tree: Arc<Tree>,
     pub(super) shared: Arc<Shared>,
     export: Export,
     pub(super) waited_ns: FxHashMap<u32, u64>,
@@ -89,10 +89,10 @@ impl Harvest {
         }
         // A call that hangs has no time in the tree until it ends. The next harvest replaces what is added here.
         for (id, tick) in
-            ticks.pending.iter().filter_map(|tick| Some((self.export.id(Position(tick.node).node())?, tick)))
+            ticks.unanswered().filter_map(|tick| Some((self.export.id(Position(tick.position).node())?, tick)))
         {
-            recorder.add(Metric::Wall, id, tick.wall_ns);
-            recorder.add(Metric::Cpu, id, tick.later_cpu_ns);
+            recorder.add(Metric::Wall, id, tick.weight.wall_ns);
+            recorder.add(Metric::Cpu, id, tick.weight.cpu_ns);
         }
         let untimed_share = untimed_calls as f64 / all_calls.max(1) as f64;
         summary.call_cost_ps = (timed_call_ps * (1.0 - untimed_share) + untimed_call_ps * untimed_share) as u64;

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use prof_profile::{FunctionId, NodeId};
-use prof_zend::{Frame, Live, Stack, calls};
+use prof_zend::{Frame, Live, Stack, calls, guard};
 
 use super::Source;
 use super::cursor::{Cursor, Position};
@@ -45,23 +45,15 @@ impl calls::Hooks for Hooks {
     // The usual cases call nothing, so the compiler saves no registers for them.
     #[inline(always)]
     fn begin(frame: Frame<Live>) {
-        #[inline(never)]
-        extern "C" fn in_general(frame: Frame<Live>) {
-            with_tracer(|tracer| tracer.begin(frame));
-        }
         if in_leaf(|tracer| tracer.as_mut().is_some_and(|tracer| tracer.begin_untimed(frame).is_none())) == Some(true) {
-            in_general(frame);
+            guard::out_of_line(frame, |frame| with_tracer(|tracer| tracer.begin(frame)));
         }
     }
 
     #[inline(always)]
     fn end(frame: usize) {
-        #[inline(never)]
-        extern "C" fn in_general(frame: usize) {
-            with_tracer(|tracer| tracer.end(frame));
-        }
         if in_leaf(|tracer| tracer.as_mut().is_some_and(|tracer| tracer.end_untimed(frame).is_none())) == Some(true) {
-            in_general(frame);
+            guard::out_of_line(frame, |frame| with_tracer(|tracer| tracer.end(frame)));
         }
     }
 }

@@ -251,7 +251,7 @@ impl Tracer {
         let (tree, outside) = (&self.cursor.tree, self.outside);
         let units_per_ns = self.long_gap as f64 / MAY_HAVE_WAITED_NS as f64;
         let locate = |tick: &crate::record::Tick| {
-            let (node, owner) = (Position(tick.node).node(), Position(tick.node).owner());
+            let (node, owner) = (Position(tick.position).node(), Position(tick.position).owner());
             let ticks = &tree.node(node).ticks;
             if node != owner {
                 ticks.store(ticks.load(Relaxed).saturating_add(1), Relaxed);
@@ -259,19 +259,21 @@ impl Tracer {
             // One tick is mostly chance; several in a row are not.
             if node != owner
                 && owner != ROOT
-                && (ticks.load(Relaxed) > 1 || tick.later_cpu_ns > 0 || tick.waited_ns() > MAY_HAVE_WAITED_NS)
+                && (ticks.load(Relaxed) > 1 || tick.is_repeated || tick.waited_ns() > MAY_HAVE_WAITED_NS)
             {
                 ticks.fetch_max(2, Relaxed);
                 let (from, to) = (&tree.node(owner).values[TIME], &tree.node(node).values[TIME]);
-                let moved = from.load(Relaxed).min((tick.wall_ns as f64 * units_per_ns) as u64);
+                let moved = from.load(Relaxed).min((tick.weight.wall_ns as f64 * units_per_ns) as u64);
                 from.store(from.load(Relaxed) - moved, Relaxed);
                 to.store(to.load(Relaxed) + moved, Relaxed);
                 harvest.move_wait(owner, node, tick.waited_ns());
             }
             NodeId(if node == ROOT { outside } else { node } - 1)
         };
-        for sample in state.ticks.settle(session.elapsed_ns(), || session.cpu_ns(), locate) {
+        let was_blocked = state.ticks.is_blocked;
+        for sample in state.ticks.settle((session.elapsed_ns(), true), || session.cpu_ns(), locate) {
             state.record.recorder.timeline.push_sample(sample);
         }
+        session.after_answer(state, was_blocked);
     }
 }

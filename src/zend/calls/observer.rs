@@ -1,6 +1,7 @@
 //! The observer API, which asks once per function and request for handlers.
 
 use super::Hooks;
+use crate::guard::contain;
 use crate::{Frame, sys};
 
 crate::per_request! {
@@ -30,20 +31,23 @@ pub fn awaken<H: Hooks>() {
 
 /// Where handlers cannot be added later, a function gets them at once, and they lie dormant.
 extern "C" fn choose<H: Hooks>(frame: *mut sys::zend_execute_data) -> sys::zend_observer_fcall_handlers {
-    let function = Frame::live(frame).function().filter(|_| cfg!(php_late_observers) && !H::is_tracing());
-    let lasting = function.filter(|function| function.lasting_identity().is_some());
-    match lasting.and_then(|function| with_declined(|declined| declined.push(function.address))) {
+    let declined = contain("choose handlers", || {
+        let function = Frame::live(frame).function().filter(|_| cfg!(php_late_observers) && !H::is_tracing());
+        let lasting = function.filter(|function| function.lasting_identity().is_some());
+        lasting.and_then(|function| with_declined(|declined| declined.push(function.address)))
+    });
+    match declined.unwrap_or(Some(())) {
         Some(()) => sys::zend_observer_fcall_handlers { begin: None, end: None },
         None => sys::zend_observer_fcall_handlers { begin: Some(begin::<H>), end: Some(end::<H>) },
     }
 }
 
 extern "C" fn begin<H: Hooks>(frame: *mut sys::zend_execute_data) {
-    H::begin(Frame::live(frame));
+    contain("begin a call", || H::begin(Frame::live(frame)));
 }
 
 extern "C" fn end<H: Hooks>(frame: *mut sys::zend_execute_data, _: *mut sys::zval) {
-    H::end(frame as usize);
+    contain("end a call", || H::end(frame as usize));
 }
 
 /// Fills in the function's cache by hand, so that no other observer is asked about it.

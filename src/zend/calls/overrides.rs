@@ -3,6 +3,7 @@
 
 use super::Hooks;
 use crate::engine::chain;
+use crate::guard::contain;
 use crate::{Frame, Slot, sys};
 
 static NEXT_BUILTIN: Slot<Option<unsafe extern "C" fn(*mut sys::zend_execute_data, *mut sys::zval)>> = Slot::new(None);
@@ -23,12 +24,12 @@ fn flags(frame: *mut sys::zend_execute_data) -> Option<u32> {
 extern "C" fn builtin<H: Hooks>(frame: *mut sys::zend_execute_data, result: *mut sys::zval) {
     let is_call = flags(frame).is_some();
     if is_call {
-        H::begin(Frame::live(frame));
+        contain("begin a call", || H::begin(Frame::live(frame)));
     }
     // SAFETY: PHP would have called it here.
     unsafe { NEXT_BUILTIN.get().unwrap_or(sys::execute_internal)(frame, result) };
     if is_call {
-        H::end(frame as usize);
+        contain("end a call", || H::end(frame as usize));
     }
 }
 
@@ -39,12 +40,12 @@ extern "C" fn user<H: Hooks>(frame: *mut sys::zend_execute_data) {
     // Making a generator is no call, as observers see it.
     let is_call = flags(frame).is_some_and(|flags| flags & sys::ZEND_ACC_GENERATOR == 0 || is_resumed);
     if is_call {
-        H::begin(Frame::live(frame));
+        contain("begin a call", || H::begin(Frame::live(frame)));
     }
     // SAFETY: PHP would have called it here.
     NEXT_USER.get().inspect(|next| unsafe { next(frame) });
     if is_call {
-        H::end(frame as usize);
+        contain("end a call", || H::end(frame as usize));
     }
 }
 

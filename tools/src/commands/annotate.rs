@@ -11,7 +11,7 @@ use crate::output::{self, BOLD, CAUTION, DIM};
 use crate::pattern::Pattern;
 use crate::select::Input;
 use crate::text;
-use crate::view::{Detail, MetricChoice, PlaceCost, View, read_source, sum};
+use crate::view::{Detail, LineRange, MetricChoice, PlaceCost, View, read_source, sum};
 
 /// Show the source of the hottest functions, with the cost of each line
 #[derive(clap::Args)]
@@ -44,7 +44,7 @@ const CONTEXT: u32 = 3;
 const LONG: usize = 40;
 
 /// A function's lines, as far as the profile knows them.
-type Lines = BTreeMap<u32, Line>;
+type Lines = BTreeMap<LineRange, Line>;
 
 #[derive(Default)]
 struct Line {
@@ -63,7 +63,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if args.opcodes {
         for (id, place) in view.opline_costs(values) {
             let frame = view.stacks[id];
-            let oplines = &mut lines.entry(frame.function).or_default().entry(frame.line).or_default().oplines;
+            let oplines =
+                &mut lines.entry(frame.function).or_default().entry(LineRange::of(&frame)).or_default().oplines;
             let index = |id: FrameId| view.stacks[id].op.map(|op| op.index);
             oplines.insert(oplines.partition_point(|&(other, _)| index(other) < index(id)), (id, place));
         }
@@ -144,10 +145,10 @@ impl Listing<'_> {
         let hottest = lines.values().map(|line| line.place.cost.own).max().unwrap_or(0);
         let is_hot = |line: &Line| line.place.cost.own >= hottest / 10 || line.place.cost.total > total / 20;
         let wanted = lines.iter().filter(|(_, line)| self.in_full || lines.len() <= LONG || is_hot(line));
-        let wanted: Vec<u32> = wanted.map(|(&number, _)| number).collect();
+        let wanted: Vec<u32> = wanted.flat_map(|(range, _)| (range.first..=range.last).take(LONG)).collect();
         let mut shown = BTreeSet::from_iter(wanted.iter().copied());
         let first = view.stacks[id].line.max(1);
-        let last = last_line(&source, first, lines.keys().last().copied().unwrap_or(first));
+        let last = last_line(&source, first, lines.keys().map(|range| range.last).max().unwrap_or(first));
         let around = wanted.iter().flat_map(|&line| line.saturating_sub(CONTEXT)..=line.saturating_add(CONTEXT));
         shown.extend(around.chain([first]).filter(|&line| (first..=last).contains(&line)));
         let mut previous = None;
@@ -156,10 +157,16 @@ impl Listing<'_> {
                 text += &self.row(DIM, Default::default(), "⋮", "");
             }
             let code = source.get((number as usize).wrapping_sub(1)).map_or("", String::as_str);
-            let (number, code, line) = (number.to_string(), text::shorten(code, 300), lines.get(&number));
+            let style = |place: PlaceCost| if place.cost.own > own / 5 { BOLD } else { Style::new() };
+            let starting_here =
+                lines.range(LineRange { first: number, last: 0 }..).take_while(|it| it.0.first == number);
+            for (range, Line { place, .. }) in starting_here.filter(|(range, _)| !range.is_exact()) {
+                let note = "(these lines together: PHP saves no position between them)";
+                text += &self.row(style(*place), self.cells(*place), &range.to_string(), note);
+            }
+            let line = lines.get(&LineRange { first: number, last: number });
             let place = line.map(|line| line.place).unwrap_or_default();
-            let style = if place.cost.own > own / 5 { BOLD } else { Style::new() };
-            text += &self.row(style, self.cells(place), &number, &code);
+            text += &self.row(style(place), self.cells(place), &number.to_string(), &text::shorten(code, 300));
             for &(opline, place) in line.iter().flat_map(|line| &line.oplines) {
                 text += &self.row(DIM, self.cells(place), "", &format!("    {}", view.opline(opline)));
             }
@@ -180,7 +187,7 @@ impl Listing<'_> {
     fn row(&self, style: Style, [own, share, total, runs]: [String; 4], number: &str, code: &str) -> String {
         let width = if self.metric == Metric::Ops { 13 } else { 9 };
         let runs = if self.view.values(Metric::Ops).is_some() { format!("{runs:>13} ") } else { String::new() };
-        let row = format!("{own:>width$} {share:>6} {total:>width$} {runs}{number:>5} │ {code}");
+        let row = format!("{own:>width$} {share:>6} {total:>width$} {runs}{number:>7} │ {code}");
         format!("{style}{}{style:#}\n", row.trim_end())
     }
 }

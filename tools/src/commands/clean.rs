@@ -28,7 +28,7 @@ pub struct Args {
 #[group(required = true)]
 struct Rules {
     /// Delete those that were last written longer ago than this (30m, 12h, 7d)
-    #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "AGE", value_parser = prof_profile::duration::parse)]
     older_than: Option<Duration>,
     /// Delete the oldest until those in each directory fit in this size (500M, 2G)
     #[arg(long, value_name = "SIZE", value_parser = size)]

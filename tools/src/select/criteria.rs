@@ -72,7 +72,7 @@ impl fmt::Display for Criteria {
 
 fn moment(typed: &str) -> Result<SystemTime, &'static str> {
     let typed = typed.trim();
-    if let Ok(ago) = humantime::parse_duration(typed) {
+    if let Ok(ago) = prof_profile::duration::parse(typed) {
         return Ok(SystemTime::now().checked_sub(ago).map_or(UNIX_EPOCH, |then| then.max(UNIX_EPOCH)));
     }
     let mut completed = ["", ":00", " 00:00:00"].into_iter().map(|rest| format!("{typed}{rest}"));

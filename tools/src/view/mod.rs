@@ -23,7 +23,7 @@ pub use filter::Filters;
 pub use limits::{TEXT_LIMIT, timeline_grain_ns};
 pub use names::folded_name;
 pub use origin::Category;
-pub use places::PlaceCost;
+pub use places::{LineRange, PlaceCost};
 pub use repeats::Repeat;
 pub use source::read_source;
 pub use totals::{Cost, Relative};

@@ -110,11 +110,16 @@ fn warnings_of(run: &Run) -> impl Iterator<Item = String> {
         Outcome::MemoryLimit => Some("The script died at memory_limit. PROF_MODE=alloc shows who held the memory."),
         Outcome::TimeLimit => Some("The script died at max_execution_time."),
     };
+    let missing = match run.summary.unwritten_ns {
+        0 => "its last moment is".to_owned(),
+        ns => format!("up to {} at its end are", text::duration(ns)),
+    };
     let state = match run.state {
         State::Finished => None,
-        State::Running => Some("The profile is unfinished: the process is still running."),
-        State::Unfinished => Some("The profile is unfinished: the process was killed, and its last moment is missing."),
-        State::Cut => Some("The profile is unfinished: the file is cut off, and its last part is left out."),
+        State::Running => Some("the process is still running".to_owned()),
+        State::Unfinished => Some(format!("the process was killed, and {missing} missing")),
+        State::Cut => Some("the file is cut off, and its last part is left out".to_owned()),
     };
-    outcome.into_iter().chain(state).map(str::to_owned).chain(run.summary.warnings.iter().map(text::safe))
+    let state = state.map(|why| format!("The profile is unfinished: {why}."));
+    outcome.into_iter().map(str::to_owned).chain(state).chain(run.summary.warnings.iter().map(text::safe))
 }

@@ -12,7 +12,36 @@ pub struct PlaceCost {
     pub runs: Option<u64>,
 }
 
+/// One line, or several that PHP cannot tell apart. It shows as `41` or `41-43`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct LineRange {
+    pub first: u32,
+    pub last: u32,
+}
+
+impl LineRange {
+    pub fn of(frame: &Frame) -> Self {
+        Self { first: frame.line, last: frame.last_line.max(frame.line) }
+    }
+
+    pub fn is_exact(self) -> bool {
+        self.first == self.last
+    }
+}
+
+impl std::fmt::Display for LineRange {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        if self.is_exact() { write!(out, "{}", self.first) } else { write!(out, "{}-{}", self.first, self.last) }
+    }
+}
+
 impl View {
+    /// `src/Repo.php:41` or `src/Repo.php:41-43`.
+    pub fn range_location(&self, function: FunctionId, lines: LineRange) -> String {
+        let start = self.location(function, lines.first);
+        if lines.is_exact() || start.is_empty() { start } else { format!("{start}-{}", lines.last) }
+    }
+
     pub fn has_lines(&self) -> bool {
         self.stacks.frames().iter().any(|frame| frame.line != 0)
     }
@@ -33,13 +62,14 @@ impl View {
         for (id, node) in self.node_ids().zip(self.stacks.nodes()) {
             let is_php = matches!(self.stacks.function_of(id).kind, Kind::User | Kind::Script);
             let is_code = (is_php || self.stacks[node.frame].line != 0) && !self.is_being_compiled(id);
-            frames.push(if is_code { Some(node.frame) } else { node.parent.and_then(|parent| frames[parent.index()]) });
+            let outer = node.parent.filter(|_| !self.is_gap(id)).and_then(|parent| frames[parent.index()]);
+            frames.push(if is_code { Some(node.frame) } else { outer });
         }
         frames
     }
 
-    pub fn line_costs(&self, values: &[u64]) -> FxHashMap<(FunctionId, u32), PlaceCost> {
-        self.place_costs(values, |_, frame| (frame.line != 0).then_some((frame.function, frame.line)))
+    pub fn line_costs(&self, values: &[u64]) -> FxHashMap<(FunctionId, LineRange), PlaceCost> {
+        self.place_costs(values, |_, frame| (frame.line != 0).then_some((frame.function, LineRange::of(frame))))
     }
 
     /// Also the oplines that never ran.

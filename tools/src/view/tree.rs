@@ -4,6 +4,7 @@ use anyhow::{Result, bail};
 use prof_profile::{FrameId, FunctionId, NodeId};
 use rustc_hash::FxHashMap;
 
+use super::LineRange;
 use super::{View, add};
 
 /// What hangs below a function for the cost that is its own.
@@ -43,7 +44,7 @@ impl DetailChoice {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Label {
     Function(FunctionId),
-    Line(FunctionId, u32),
+    Line(FunctionId, LineRange),
     /// A frame that has an `op`.
     Opcode(FrameId),
 }
@@ -122,7 +123,9 @@ impl View {
             calls.push(call);
             of_node.push(match detail {
                 Detail::Opcodes if frame.op.is_some() => tree.node(Some(call), Label::Opcode(node.frame)),
-                Detail::Lines if frame.line != 0 => tree.node(Some(call), Label::Line(frame.function, frame.line)),
+                Detail::Lines if frame.line != 0 => {
+                    tree.node(Some(call), Label::Line(frame.function, LineRange::of(&frame)))
+                }
                 _ => call,
             });
         }
@@ -146,7 +149,7 @@ impl View {
             }
             Label::Opcode(id) => {
                 let frame = self.stacks[id];
-                format!("{} ({})", self.opline(id), self.label(Label::Line(frame.function, frame.line)))
+                format!("{} ({})", self.opline(id), self.label(Label::Line(frame.function, LineRange::of(&frame))))
             }
         }
     }

@@ -37,7 +37,7 @@ Examples:
 
 fn duration(typed: &str) -> Result<Duration, &'static str> {
     let allowed = Duration::from_millis(1)..=Duration::from_secs(24 * 3600);
-    let duration = humantime::parse_duration(typed).ok().filter(|duration| allowed.contains(duration));
+    let duration = prof_profile::duration::parse(typed).ok().filter(|duration| allowed.contains(duration));
     duration.ok_or("expected a time from 1ms to 24h, such as 10s or 5m")
 }
 

@@ -106,7 +106,7 @@ fn limit(max: &Value, metric: Option<Metric>) -> Result<u64> {
         _ if number.is_some_and(|number| number > 0) => {
             bail!("max = {typed} needs a unit, as in \"200ms\" or \"64MB\"")
         }
-        Unit::Nanoseconds => humantime::parse_duration(&typed)
+        Unit::Nanoseconds => prof_profile::duration::parse(&typed)
             .map(|time| time.as_nanos().try_into().unwrap_or(u64::MAX))
             .map_err(|_| anyhow!("max = {typed} is no time, such as \"200ms\" or \"1.5s\"")),
         Unit::Bytes => crate::text::parse_bytes(&typed)

@@ -42,10 +42,10 @@ pub struct Args {
     #[arg(long, conflicts_with = "slowest")]
     follow: bool,
     /// How often --follow looks for new profiles
-    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = prof_profile::duration::parse)]
     every: Duration,
     /// How long to try a server that is down or busy [default: 30s; with --follow, for ever]
-    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "TIME", value_parser = prof_profile::duration::parse)]
     retry_for: Option<Duration>,
     /// The file that records what has been sent [default: one for each destination, in ~/.local/state/prof]
     #[arg(long, value_name = "FILE")]

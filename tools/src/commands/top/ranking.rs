@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::{Body, Top, findings, function_json, joined, stack_json, stack_text};
 use crate::output::{self, DIM};
 use crate::text;
-use crate::view::{Category, Cost, Detail, View, add, sum};
+use crate::view::{Category, Cost, Detail, LineRange, View, add, sum};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum By {
@@ -49,7 +49,7 @@ pub enum Order {
 enum Subject {
     Function(FunctionId),
     /// A line, or an opline on it.
-    Place(FunctionId, u32, Option<String>),
+    Place(FunctionId, LineRange, Option<String>),
     Group(String),
     Stack(NodeId),
 }
@@ -135,7 +135,7 @@ impl Ranking {
                 }
                 Subject::Place(id, line, opline) => {
                     cells.extend(opline.clone());
-                    cells.extend([view.location(*id, *line), view.short_name(*id).into()]);
+                    cells.extend([view.range_location(*id, *line), view.short_name(*id).into()]);
                 }
                 Subject::Group(name) => cells.push(text::nearby(name).into()),
                 Subject::Stack(_) => {}
@@ -165,8 +165,13 @@ impl Body for Ranking {
         let row = |Row { subject, cost, count, missing }: &Row| {
             let subject = match subject {
                 &Subject::Function(id) => function_json(view, id, view.stacks[id].line),
-                Subject::Place(id, line, None) => function_json(view, *id, *line),
-                Subject::Place(id, line, opline) => joined(function_json(view, *id, *line), json!({"opcode": opline})),
+                Subject::Place(id, lines, None) => {
+                    let last_line = (!lines.is_exact()).then_some(lines.last);
+                    joined(function_json(view, *id, lines.first), json!({"last_line": last_line}))
+                }
+                Subject::Place(id, line, opline) => {
+                    joined(function_json(view, *id, line.first), json!({"opcode": opline}))
+                }
                 Subject::Group(name) => json!({"name": name}),
                 &Subject::Stack(node) => json!({"stack": stack_json(view, node)}),
             };
@@ -195,8 +200,9 @@ fn rows(view: &View, values: &[u64], by: By) -> Result<Vec<Row>> {
             view.require(Detail::Opcodes)?;
             let oplines =
                 view.opline_costs(values).into_iter().filter(|(_, at)| at.cost.total > 0 || at.runs > Some(0));
-            let subject =
-                |id: FrameId| Subject::Place(view.stacks[id].function, view.stacks[id].line, Some(view.opline(id)));
+            let subject = |id: FrameId| {
+                Subject::Place(view.stacks[id].function, LineRange::of(&view.stacks[id]), Some(view.opline(id)))
+            };
             oplines.map(|(id, place)| row(subject(id), place.cost, place.runs)).collect()
         }
         By::File => groups(view, values, |id| view.path(id)),
@@ -245,7 +251,10 @@ fn call_sites(view: &View, values: &[u64]) -> FxHashMap<FunctionId, (FunctionId,
     let category = |node: NodeId| categories[view.function_at(node).index()];
     let mut amounts = FxHashMap::default();
     for (node, (code, &value)) in view.node_ids().zip(view.code_frames().into_iter().zip(values)) {
-        if let Some(mut code) = code.filter(|_| value > 0 && view.stacks.function_of(node).file.is_none()) {
+        let gap = || view.stacks.ancestry(node).skip(1).find(|&at| view.is_gap(at)).map(|gap| view.stacks[gap].frame);
+        if let Some(mut code) =
+            (value > 0 && view.stacks.function_of(node).file.is_none()).then(|| code.or_else(gap)).flatten()
+        {
             if category(node) == Category::External {
                 let is_own = |&at: &NodeId| {
                     category(at) == Category::Application && view.stacks.function_of(at).kind == Kind::User

@@ -1,0 +1,111 @@
+//! Many runs that are not much longer than the period add up to the truth, whichever way they were started.
+
+use prof_tests::*;
+
+const PERIOD_MS: f64 = 2.0;
+/// The lengths of a run, in periods.
+const LENGTHS: [f64; 3] = [0.3, 1.5, 2.5];
+/// Each set of runs has about this many ticks. Chance alone then misplaces about 2%, and 8% less than once in 10,000
+/// times. A blind start misplaces 15% and more.
+const TICKS: f64 = 700.0;
+const LIMIT: f64 = 0.08;
+
+/// `phases($ms)` runs a first phase, a wait and a last phase, and gives what each took.
+const PHASES: &str = "
+    function busy($ns) { for ($end = hrtime(true) + $ns; hrtime(true) < $end;) { for ($i = 0; $i < 1000; $i++) {} } }
+    function first($ns) { busy($ns); } function middle($ns) { usleep((int) ($ns / 1000)); } function last($ns) { busy($ns); }
+    function phases($ms) {
+        $a = hrtime(true); first($ms * 3e5);
+        $b = hrtime(true); middle($ms * 4e5);
+        $c = hrtime(true); last($ms * 3e5);
+        return ['first' => $b - $a, 'middle' => $c - $b, 'last' => hrtime(true) - $c];
+    }";
+
+fn add_laps(sum: &mut serde_json::Value, laps: &serde_json::Value) {
+    for (name, ns) in laps.as_object().unwrap() {
+        sum[name] = json!(sum[name].as_u64().unwrap_or(0) + ns.as_u64().unwrap());
+    }
+}
+
+/// The share of the phases' time on the wrong one, and how far their sum is off.
+fn error(profiles: &Recorded, truth: &serde_json::Value) -> f64 {
+    let phases = ["first", "middle", "last"];
+    let (seen, real) =
+        (phases.map(|it| profiles.total(Metric::Wall, it) as f64), phases.map(|it| truth[it].as_f64().unwrap()));
+    let (seen_sum, real_sum) = (seen.iter().sum::<f64>(), real.iter().sum::<f64>());
+    println!("seen {seen:?}, real {real:?}");
+    let misplaced =
+        seen.iter().zip(real).map(|(seen, real)| (seen / seen_sum - real / real_sum).abs()).sum::<f64>() / 2.0;
+    misplaced.max((seen_sum / real_sum - 1.0).abs() / 2.0)
+}
+
+/// A machine that keeps the ticker from running for milliseconds spoils a set of runs, so one of three must meet the
+/// limit. A blind start fails them all.
+#[track_caller]
+fn assert_small(what: &str, mut error: impl FnMut() -> f64) {
+    let errors = Vec::from_iter((0..3).map(|_| error()).take_while(|&error| error >= LIMIT));
+    assert!(errors.len() < 3, "{what}: {errors:.3?}");
+}
+
+#[test]
+fn through_the_api() {
+    require!(Native);
+    let code = format!(
+        r"{PHASES}
+        for ($sum = [], $i = 0; $i < $argv[3]; $i++) {{
+            Prof\start(['mode' => $argv[1], 'period' => '{PERIOD_MS}ms']); $laps = phases($argv[2]); Prof\stop();
+            foreach ($laps as $name => $ns) {{ $sum[$name] = ($sum[$name] ?? 0) + $ns; }}
+        }}
+        report($sum);"
+    );
+    let cases =
+        LENGTHS.map(|length| (Mode::Sample, length)).into_iter().chain([(Mode::Alloc, 1.5), (Mode::Trace, 1.5)]);
+    for (mode, length) in cases {
+        assert_small(&format!("{mode:?} at {length} periods"), || {
+            let ran = Php::code(&code).ready_for(mode).arg(length * PERIOD_MS).arg(TICKS / length).run().clean();
+            let merged = ran.profiles().merged();
+            let cpu_ns: u64 = merged.profile.runs.iter().map(|run| run.summary.cpu_ns).sum();
+            let cpu_error =
+                if mode == Mode::Trace { 0.0 } else { merged.sum(Metric::Cpu) as f64 / cpu_ns as f64 - 1.0 };
+            error(&merged, &ran.json()).max(cpu_error.abs() / 2.0)
+        });
+    }
+}
+
+fn site() -> Site {
+    let site = Site::default().opcache().ini("prof.period", format!("{PERIOD_MS}ms"));
+    site.page("phases.php", &format!("{PHASES} report(phases($_GET['ms']));"))
+}
+
+fn error_of_requests(server: &Server, length: f64) -> f64 {
+    let (requests, mut truth) = ((TICKS / length) as usize, json!({}));
+    for _ in 0..requests {
+        let page = server.get(&format!("/phases.php?ms={}", length * PERIOD_MS)).ok().body;
+        add_laps(&mut truth, &serde_json::from_str(&page).unwrap());
+    }
+    wait_for("the profiles", || (server.profiles().paths().len() >= requests).then_some(()));
+    server.assert_healthy();
+    error(&server.profiles().merged(), &truth)
+}
+
+fn through_fpm(mode: Mode) {
+    require!(Fpm, Native);
+    for &length in if mode == Mode::Sample { &LENGTHS[..] } else { &LENGTHS[1..2] } {
+        let server = || site().ini("prof.enable", 1).ini("prof.mode", mode.name()).fpm();
+        assert_small(&format!("{length} periods"), || error_of_requests(&server(), length));
+    }
+}
+
+#[test]
+fn through_attach() {
+    require!(Fpm, Native);
+    for mode in [Mode::Sample, Mode::Alloc] {
+        assert_small(mode.name(), || {
+            let server = site().ini("prof.allow_attach", 1).fpm();
+            crate::attach::attach(server.get("/pid.php").ok().body.parse().unwrap(), mode, 600_000);
+            error_of_requests(&server, 1.5)
+        });
+    }
+}
+
+in_every_mode!(through_fpm);
