@@ -14,7 +14,7 @@ from bench.php import Php
 from bench.shell import ROOT, Failure
 from bench.table import MISSED, replace_block
 
-DEFAULT = ["accuracy", "versions", "sample", "trace", "opcode", "alloc", "api"]
+DEFAULT = ["accuracy", "short", "versions", "sample", "trace", "opcode", "alloc", "api"]
 DEFAULT += ["wordpress", "endurance", "applications", "ways", "commands"]
 PAGE = ROOT / "docs/benchmarks.md"
 

@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Iterator
 
 from bench.lab import Lab, known_answer
-from bench.php import EXCIMER, OPCODE, SAMPLE
+from bench.php import EXCIMER, MODES, OPCODE, SAMPLE
 from bench.scoring import CASES, MEAN_ALLOWED, WORST_ALLOWED, worst_line, wrong_share
 from bench.table import Table, at_most, verdict
 from bench.timing import Estimate
@@ -48,7 +48,16 @@ def wait(lab: Lab) -> Table:
     return table
 
 
+def sleeping(lab: Lab) -> Table:
+    table = Table("while PHP sleeps", "our threads' CPU time", "target", "")
+    for setup in MODES if lab.chosen("sleep") else ():
+        share = json.loads(lab.record(setup, known_answer("asleep", round(lab.share(5))))[0].stdout)
+        table.add(setup.name, f"{share:.3f}% of a core", "0.1%", at_most(share, 0.1))
+    return table
+
+
 def measure(lab: Lab) -> Iterator[Table]:
     yield functions(lab)
     yield lines(lab)
     yield wait(lab)
+    yield sleeping(lab)
