@@ -10,6 +10,7 @@ mod batch;
 mod chunk;
 mod correction;
 pub mod dir;
+pub mod duration;
 pub mod endpoint;
 pub mod heap;
 mod metric;

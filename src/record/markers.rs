@@ -6,12 +6,13 @@ use super::Names;
 use crate::redact;
 
 /// Text is kept as it came, and shaped only if a stack needs it.
+#[derive(Clone)]
 pub enum Label {
     /// With the script, once the compiler has made one.
     Compile(Option<FunctionId>),
     Gc,
     Span(Vec<u8>),
-    Query(Vec<u8>),
+    Query(Vec<u8>, redact::Dialect),
     Http(Vec<u8>),
 }
 
@@ -21,7 +22,7 @@ impl Label {
         let mut text = |kind, name: Option<Vec<u8>>| [name.map(|name| names.label(kind, name, stacks)), None];
         match self {
             Self::Span(name) => text(Kind::Span, Some(name.clone())),
-            Self::Query(sql) => text(Kind::Query, redact::statement_shape(sql)),
+            Self::Query(sql, dialect) => text(Kind::Query, Some(redact::statement_shape(sql, *dialect))),
             Self::Http(url) => text(Kind::Http, redact::origin(url)),
             Self::Compile(script) => [Some(Names::engine("[compile]", stacks)), *script],
             Self::Gc => [Some(Names::engine("[gc]", stacks)), None],
@@ -72,6 +73,10 @@ impl<T> Markers<T> {
     pub fn on(&self, anchor: usize) -> impl Iterator<Item = &T> {
         let first = self.0.partition_point(|(id, _)| id.anchor < anchor);
         self.0[first..].iter().take_while(move |(id, _)| id.anchor == anchor).map(|(_, label)| label)
+    }
+
+    pub fn stand_on(&self, anchor: usize) -> bool {
+        self.on(anchor).next().is_some()
     }
 
     /// For a stack whose frames' addresses have this hash. `None` if too many are open to tell quickly.

@@ -20,6 +20,51 @@ void prof_unwrap_reference(zval *value)
 	zend_unwrap_reference(value);
 }
 
+/* A PHP that was built without PDO lacks its header. */
+#if __has_include(<ext/pdo/php_pdo_driver.h>)
+#include <ext/pdo/php_pdo_driver.h>
+
+const char *prof_pdo_driver(const zend_object *object, _Bool is_statement)
+{
+	const void *whole = (const char *)object - object->handlers->offset;
+	const pdo_dbh_t *connection =
+		is_statement ? ((const pdo_stmt_t *)whole)->dbh : ((const pdo_dbh_object_t *)whole)->inner;
+	return connection && connection->driver ? connection->driver->driver_name : NULL;
+}
+#else
+const char *prof_pdo_driver(const zend_object *object, _Bool is_statement)
+{
+	return NULL;
+}
+#endif
+
+_Bool prof_has_put_in_environment(const char *name, size_t len)
+{
+	return zend_hash_num_elements(&BG(putenv_ht)) && zend_hash_str_exists(&BG(putenv_ht), name, len);
+}
+
+/* PHP puts a handler of its own in front of several signals, and keeps the program's choice behind it. */
+_Bool prof_handles_signal(int number)
+{
+	struct sigaction action;
+	if (number < 1 || number >= NSIG || sigaction(number, NULL, &action) != 0 || action.sa_handler == SIG_DFL) {
+		return 0;
+	}
+#ifdef ZEND_SIGNALS
+	return action.sa_handler == SIG_IGN || SIGG(handlers)[number - 1].handler != SIG_DFL;
+#else
+	return 1;
+#endif
+}
+
+void prof_format(char *into, size_t size, const char *format, va_list arguments)
+{
+	va_list copy;
+	va_copy(copy, arguments);
+	vsnprintf(into, size, format, copy);
+	va_end(copy);
+}
+
 #if PHP_VERSION_ID >= 80000
 /* Both are inline functions in some versions. */
 void prof_observe_call(zend_execute_data *frame)
