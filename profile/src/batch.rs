@@ -103,7 +103,7 @@ impl Batch {
 }
 
 /// The sum of a file's batches so far. Every id in it has been checked.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Sum {
     tables: Batch,
     columns: [Option<Vec<u64>>; Metric::ALL.len()],

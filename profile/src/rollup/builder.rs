@@ -144,8 +144,6 @@ impl<const N: usize> Lots<N> {
         lot.requests += request.requests;
         lot.duration_ns = lot.duration_ns.saturating_add(request.duration_ns);
         lot.cpu_ns = lot.cpu_ns.saturating_add(request.cpu_ns);
-        lot.shortest_ns = lot.shortest_ns.min(request.shortest_ns);
-        lot.longest_ns = lot.longest_ns.max(request.longest_ns);
         lot.amounts.extend(request.amounts);
         if lot.amounts.len() > 2 * *summed_len + 64 {
             sum_equal_stacks(&mut lot.amounts);

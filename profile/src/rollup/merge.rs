@@ -15,6 +15,15 @@ impl Recording {
         });
         self.lots.retain_mut(|lot| positions[lot.run].map(|position| lot.run = position).is_some());
     }
+
+    /// A copy of a roll-up with only the group at this position.
+    pub fn group(&self, position: usize) -> Self {
+        let lots = self.lots.iter().filter(|lot| lot.run == position).cloned().collect();
+        let mut copy = Self { summary: self.summary.clone(), state: self.state, sum: self.sum.clone(), lots };
+        let mut positions = 0..;
+        copy.retain_groups(|_| positions.next() == Some(position));
+        copy
+    }
 }
 
 impl Profile {
@@ -28,8 +37,7 @@ impl Profile {
         let run = self.runs.len() - 1;
         let Run { summary, correction_ns, .. } = &self.runs[run];
         let [duration_ns, cpu_ns] = [summary.duration_ns, summary.cpu_ns].map(|ns| ns.saturating_sub(*correction_ns));
-        let (shortest_ns, longest_ns) = (summary.duration_ns, summary.duration_ns);
-        vec![Lot { run, requests: 1, duration_ns, cpu_ns, shortest_ns, longest_ns, amounts }]
+        vec![Lot { run, requests: 1, duration_ns, cpu_ns, amounts }]
     }
 
     /// Like groups of all roll-ups share one run, so that the runs of a day are no more than those of a minute.

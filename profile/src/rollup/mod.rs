@@ -31,9 +31,6 @@ pub struct Lot {
     pub requests: u64,
     pub duration_ns: u64,
     pub cpu_ns: u64,
-    /// The durations of its fastest and its slowest request.
-    pub shortest_ns: u64,
-    pub longest_ns: u64,
     /// A stack may be listed more than once.
     pub amounts: Vec<Amount>,
 }

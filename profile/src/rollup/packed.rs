@@ -11,15 +11,14 @@ use crate::{Batch, Metric, NodeId};
 const LEVEL: u8 = 3;
 /// A writer starts a new roll-up long before this.
 const MAX_INFLATED: usize = 256 << 20;
-const NUMBERS_PER_LOT: usize = 7;
+const NUMBERS_PER_LOT: usize = 5;
 
 #[derive(prost::Message)]
 struct Packed {
     /// The tables, without values.
     #[prost(message, required, tag = "1")]
     tables: Batch,
-    /// Seven numbers a lot: its group, its requests, how many stacks it lists, its summed duration and CPU time, how
-    /// much its fastest request is below the mean duration, and how much its slowest is above it.
+    /// Five numbers a lot: its group, its requests, how many stacks it lists, and its summed duration and CPU time.
     #[prost(uint64, repeated, tag = "2")]
     lots: Vec<u64>,
     /// The stacks of each lot in turn, in rising order. Each is stored as its distance from the one before it.
@@ -54,9 +53,8 @@ pub(super) fn pack(tables: Batch, lots: impl Iterator<Item = Lot>) -> Batch {
                 column[row] = column[row].saturating_add(amount.value);
             }
         }
-        let (rows, mean) = ((packed.nodes.len() - first_row) as u64, lot.duration_ns / lot.requests.max(1));
-        let (below, above) = (mean.saturating_sub(lot.shortest_ns), lot.longest_ns.saturating_sub(mean));
-        packed.lots.extend([lot.run as u64, lot.requests, rows, lot.duration_ns, lot.cpu_ns, below, above]);
+        let rows = (packed.nodes.len() - first_row) as u64;
+        packed.lots.extend([lot.run as u64, lot.requests, rows, lot.duration_ns, lot.cpu_ns]);
     }
     for (metric, mut values) in Metric::ALL.into_iter().zip(columns).filter(|(_, values)| !values.is_empty()) {
         values.resize(packed.nodes.len(), 0);
@@ -74,7 +72,7 @@ pub(crate) fn unpack(bytes: &[u8]) -> Result<(Batch, Vec<Lot>), &'static str> {
         return Err(FAULT);
     }
     let mut rows = nodes.iter().enumerate();
-    let lot = |&[group, requests, listed, duration_ns, cpu_ns, below, above]: &[u64; NUMBERS_PER_LOT]| {
+    let lot = |&[group, requests, listed, duration_ns, cpu_ns]: &[u64; NUMBERS_PER_LOT]| {
         let (mut amounts, mut node) = (Vec::new(), 0u32);
         for _ in 0..listed {
             let (row, &distance) = rows.next()?;
@@ -82,9 +80,7 @@ pub(crate) fn unpack(bytes: &[u8]) -> Result<(Batch, Vec<Lot>), &'static str> {
             let amount = |it: &Column| Amount { metric: it.metric(), node: NodeId(node), value: it.values[row] };
             amounts.extend(columns.iter().map(amount).filter(|amount| amount.value != 0));
         }
-        let mean = duration_ns.checked_div(requests)?;
-        let (shortest_ns, longest_ns) = (mean.saturating_sub(below), mean.saturating_add(above));
-        Some(Lot { run: group.try_into().ok()?, requests, duration_ns, cpu_ns, shortest_ns, longest_ns, amounts })
+        (requests > 0).then_some(Lot { run: group.try_into().ok()?, requests, duration_ns, cpu_ns, amounts })
     };
     let lots = lots.as_chunks().0.iter().map(lot).collect::<Option<_>>().ok_or(FAULT)?;
     Ok((tables, lots))

@@ -95,7 +95,12 @@ impl Summary {
 
     /// The time by which this is selected: when the request started, or the middle of the starts of those in a sum.
     pub fn moment_ns(&self) -> u64 {
-        self.started_ns.saturating_add(self.tally.as_ref().map_or(0, |tally| tally.span_ns / 2))
+        self.started_ns.midpoint(self.last_start_ns())
+    }
+
+    /// When the request started, or the last of those in a sum.
+    pub fn last_start_ns(&self) -> u64 {
+        self.started_ns.saturating_add(self.tally.as_ref().map_or(0, |tally| tally.span_ns))
     }
 
     /// Keeps some of a roll-up's groups, and brings its own sums in line with them.

@@ -3,10 +3,12 @@
 mod pprof;
 mod pyroscope;
 
+use std::collections::BTreeSet;
 use std::process::Command;
 use std::time::{Duration, UNIX_EPOCH};
 
-use prof_profile::{Function, Label, Recorder, Summary, Writer, dir};
+use prof_profile::rollup::Rollup;
+use prof_profile::{Batch, Function, Label, Recorder, Summary, Writer, dir};
 use prof_tests::*;
 use pyroscope::{Pyroscope, Turn, now_ms};
 
@@ -25,28 +27,46 @@ impl Machine {
         command
     }
 
-    /// A profile with `leaves` stacks that each end in `work`, after 3 ns of which 2 are on the processor. Its
-    /// writer is alive while the result is held.
+    /// Its writer is alive while the result is held.
     fn record(&self, summary: Summary, depth: usize, leaves: usize) -> Writer {
-        let mut recorder = Recorder::default();
-        let call = |recorder: &mut Recorder, parent, name: String| {
-            let function = recorder.stacks.function(Function::named(Kind::Span, name));
-            recorder.stacks.call(parent, function, 0)
-        };
-        let trunk = (0..depth).fold(None, |parent, level| Some(call(&mut recorder, parent, format!("t{level}"))));
-        for leaf in 0..leaves {
-            let branch = call(&mut recorder, trunk, format!("branch{leaf}"));
-            let work = call(&mut recorder, Some(branch), "work".into());
-            recorder.add(Metric::Wall, work, 3);
-            recorder.add(Metric::Cpu, work, 2);
-        }
+        self.write(&summary, &stacks(depth, leaves))
+    }
+
+    fn write(&self, summary: &Summary, batch: &Batch) -> Writer {
         dir::create(&self.0.profiles().0).unwrap();
-        Writer::create(&self.0.profiles().0, &summary, &recorder.take_batch()).unwrap()
+        Writer::create(&self.0.profiles().0, summary, batch).unwrap()
+    }
+
+    /// A roll-up with one small request for each of these endpoints.
+    fn roll_up(&self, endpoints: impl IntoIterator<Item = String>, age_ms: i64) {
+        let mut rollup = Rollup::default();
+        for endpoint in endpoints {
+            rollup.add(Summary { endpoint, host: "web1".into(), ..finished(age_ms) }, stacks(1, 1)).unwrap();
+        }
+        let (summary, batch) = rollup.finish(finished(age_ms).id, 1, |_| {});
+        self.write(&summary, &batch);
     }
 
     fn record_small(&self, age_ms: i64) {
         self.record(finished(age_ms), 1, 1);
     }
+}
+
+/// `leaves` stacks that each end in `work`, after 3 ns of which 2 are on the processor.
+fn stacks(depth: usize, leaves: usize) -> Batch {
+    let mut recorder = Recorder::default();
+    let call = |recorder: &mut Recorder, parent, name: String| {
+        let function = recorder.stacks.function(Function::named(Kind::Span, name));
+        recorder.stacks.call(parent, function, 0)
+    };
+    let trunk = (0..depth).fold(None, |parent, level| Some(call(&mut recorder, parent, format!("t{level}"))));
+    for leaf in 0..leaves {
+        let branch = call(&mut recorder, trunk, format!("branch{leaf}"));
+        let work = call(&mut recorder, Some(branch), "work".into());
+        recorder.add(Metric::Wall, work, 3);
+        recorder.add(Metric::Cpu, work, 2);
+    }
+    recorder.take_batch()
 }
 
 fn finished(age_ms: i64) -> Summary {
@@ -91,6 +111,50 @@ fn many_requests_are_merged_and_a_huge_one_is_cut_to_the_limits() {
     machine.record(finished(0), 600, 2_000);
     run(&mut machine.push(&server.url, &[])).ok();
     assert_eq!([WALL, CPU].map(|kind| server.total(kind, ";work")), [3 * 19_300, 2 * 19_300]);
+}
+
+#[test]
+fn endpoints_go_side_by_side_to_a_server_that_holds_each_request() {
+    let (machine, server) = (Machine::default(), Pyroscope::version_2());
+    let endpoints = || (0..200).map(|n| format!("GET /route{n}"));
+    machine.roll_up(endpoints(), 0);
+    machine.record(Summary { method: "GET".into(), url: "/orders/7".into(), ..finished(0) }, 1, 1);
+    for sent in ["sent 2 new profiles", "sent 0 new profiles"] {
+        let output = run(&mut machine.push(&server.url, &[])).ok();
+        assert!(output.stderr.contains(sent), "{}", output.stderr);
+    }
+    assert_eq!([WALL, CPU].map(|kind| server.total(kind, "work")), [3 * 201, 2 * 201]);
+    let state = server.state();
+    let labelled = BTreeSet::from_iter(state.stored.iter().map(|stored| stored.labels["endpoint"].clone()));
+    assert_eq!(labelled, endpoints().chain(["GET /orders/(id)".into()]).collect());
+    assert_eq!(state.stored.iter().filter(|it| it.labels.get("host").is_some_and(|host| host == "web1")).count(), 400);
+    // An idle machine has all 200 under way at once.
+    assert!(state.largest_flush >= 10, "{}", state.largest_flush);
+}
+
+#[test]
+fn a_series_that_is_refused_holds_up_no_other_and_is_sent_later() {
+    let (machine, server) = (Machine::default(), Pyroscope::start());
+    machine.roll_up(["b".into(), "c".into()], 120_000);
+    run(&mut machine.push(&server.url, &[])).ok();
+    server.state().max_series = Some(2);
+    [60_000, 0].into_iter().for_each(|age| machine.roll_up(["a", "b", "c"].map(String::from), age));
+    let output = run(&mut machine.push(&server.url, &["--retry-for", "1h"]));
+    assert!(output.status.code() == Some(1) && output.stderr.contains("endpoint=a,"), "{output:?}");
+    assert_eq!(server.total(WALL, "work"), 3 * 6);
+    server.state().max_series = None;
+    run(&mut machine.push(&server.url, &[])).ok();
+    assert_eq!([WALL, CPU].map(|kind| server.total(kind, "work")), [3 * 8, 2 * 8]);
+}
+
+#[test]
+fn a_roll_up_may_be_sent_one_endpoint_at_a_time() {
+    let (machine, server) = (Machine::default(), Pyroscope::start());
+    machine.roll_up(["a", "b", "c"].map(String::from), 0);
+    for (options, requests) in [(&["--endpoint", "b"][..], 1), (&[], 3), (&[], 3)] {
+        run(&mut machine.push(&server.url, options)).ok();
+        assert_eq!(server.total(WALL, "work"), 3 * requests);
+    }
 }
 
 #[test]

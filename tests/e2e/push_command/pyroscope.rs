@@ -1,10 +1,10 @@
 //! A strict stand-in for Pyroscope's `POST /ingest`, with the server's default limits and its ways of refusing.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::io::Read;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread;
-use std::time::{Instant, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use prost::Message;
 use tiny_http::{Method, Request, Response, Server};
@@ -40,6 +40,12 @@ pub struct State {
     pub turns: VecDeque<Turn>,
     /// Headers without which the answer is 401.
     pub required: Vec<(&'static str, &'static str)>,
+    /// From version 2.0, the server answers what it has taken only when it next writes a segment. These wait for that.
+    pub unflushed: Option<Vec<Request>>,
+    /// The most that were answered by one such write.
+    pub largest_flush: usize,
+    /// How many sets of labels it takes, where a limit is set, as in version 1.
+    pub max_series: Option<usize>,
     pub stored: Vec<Stored>,
     pub arrivals: Vec<Instant>,
     /// The reasons of the refusals that no [`Turn`] asked for.
@@ -64,6 +70,23 @@ impl Pyroscope {
         Self { url: format!("http://{}", server.server_addr()), server, state }
     }
 
+    /// One that holds each request until its next flush, 500 ms apart.
+    pub fn version_2() -> Self {
+        let server = Self::start();
+        server.state().unflushed = Some(Vec::new());
+        let state = Arc::downgrade(&server.state);
+        thread::spawn(move || {
+            while let Some(state) = state.upgrade() {
+                thread::sleep(Duration::from_millis(500));
+                let mut state = state.lock().unwrap();
+                let held = state.unflushed.replace(Vec::new()).unwrap_or_default();
+                state.largest_flush = state.largest_flush.max(held.len());
+                held.into_iter().for_each(|request| _ = request.respond(Response::empty(200)));
+            }
+        });
+        server
+    }
+
     pub fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap()
     }
@@ -86,9 +109,12 @@ pub fn now_ms() -> i64 {
     SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_millis() as i64
 }
 
-/// The server answers 422 whatever its distributor says, which only the message tells.
+/// The server answers 429 to a limit, and 422 to all else that its distributor says, which only the message tells.
 fn unprocessable(code: &str, why: impl std::fmt::Display) -> Refusal {
-    (422, format!(r#"{{"code":"unknown","message":"pushing IngestInput-pprof failed {code}: {why}"}}"#))
+    (
+        if code == "resource_exhausted" { 429 } else { 422 },
+        format!(r#"{{"code":"unknown","message":"pushing IngestInput-pprof failed {code}: {why}"}}"#),
+    )
 }
 
 fn valid(holds: bool, why: &str) -> Result<(), Refusal> {
@@ -106,7 +132,10 @@ impl State {
             Turn::Hang => return self.hanging.push(request),
             Turn::Answer(status, words) => (status, words.to_owned()),
             Turn::Normal => match self.ingest(&request, &body) {
-                Ok(()) => (200, String::new()),
+                Ok(()) => match &mut self.unflushed {
+                    Some(held) => return held.push(request),
+                    None => (200, String::new()),
+                },
                 Err(refusal) => {
                     self.refusals.push(refusal.1.clone());
                     refusal
@@ -134,6 +163,14 @@ impl State {
         // The server adds __name__, __delta__ and pyroscope_spy.
         valid(labels.len() + 3 <= 30, "too many label names")?;
         valid(labels.iter().all(|(name, value)| name.len() <= 1024 && value.len() <= 2048), "a label is too long")?;
+
+        let series = BTreeSet::from_iter(self.stored.iter().map(|stored| &stored.labels));
+        if let Some(max) = self.max_series.filter(|&max| series.len() >= max && !series.contains(&labels)) {
+            return Err(unprocessable(
+                "resource_exhausted",
+                format!("Maximum active series limit exceeded ({max}/{max})"),
+            ));
+        }
 
         let mut plain = Vec::new();
         valid(flate2::read::GzDecoder::new(body).read_to_end(&mut plain).is_ok(), "not gzip")?;

@@ -1,19 +1,26 @@
 //! Pyroscope's `POST /ingest`, with pacing and retries.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
+use backon::{BlockingRetryable, ExponentialBuilder};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ureq::http::{HeaderMap, HeaderName, HeaderValue, Uri, header};
 use ureq::tls::{PemItem, RootCerts, TlsConfig, parse_pem};
 
 use super::Destination;
+use super::batches::WINDOW;
 use super::parts::Body;
 use crate::text;
 
 /// The server's default is 4 MiB a second, counted before compression.
 const BYTES_PER_SECOND: f64 = 3e6;
+/// Keeps a burst of small requests from overflowing the server's queue of connections.
+const LEAST_GAP: Duration = Duration::from_millis(2);
+pub const MAX_CONNECTIONS: usize = 256;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
@@ -25,7 +32,12 @@ pub struct Client {
     headers: HeaderMap,
     /// How long one request is tried; `None` for ever.
     patience: Option<Duration>,
-    next_turn: Instant,
+    next_turn: Mutex<Instant>,
+    /// Whether the last answer was a reason to try again.
+    is_in_trouble: AtomicBool,
+    /// Many requests fail together, and one warning stands for all of them.
+    next_warning: Mutex<Instant>,
+    has_given_up: AtomicBool,
 }
 
 pub enum Answer {
@@ -34,6 +46,12 @@ pub enum Answer {
     Untimely(String),
     /// The server finds it invalid, and says why.
     Refused(String),
+}
+
+enum Trouble {
+    /// With what was said, and how long the server asks us to wait.
+    Passing(String, Option<Duration>),
+    Lasting(anyhow::Error),
 }
 
 impl Client {
@@ -62,50 +80,94 @@ impl Client {
         // A redirect would turn the POST into a GET, whose success means nothing.
         let config = ureq::config::Config::builder().http_status_as_error(false).max_redirects(0);
         let config = config.timeout_global(Some(REQUEST_TIMEOUT)).tls_config(tls.build());
+        let config = config.max_idle_connections(MAX_CONNECTIONS).max_idle_connections_per_host(MAX_CONNECTIONS);
         let agent = config.user_agent(concat!("prof/", env!("CARGO_PKG_VERSION"))).build().into();
-        Ok(Self { agent, url, headers, patience, next_turn: Instant::now() })
+        let [next_turn, next_warning] = [Instant::now(); 2].map(Mutex::new);
+        let [is_in_trouble, has_given_up] = [false; 2].map(AtomicBool::new);
+        Ok(Self { agent, url, headers, patience, next_turn, is_in_trouble, next_warning, has_given_up })
+    }
+
+    pub fn is_in_trouble(&self) -> bool {
+        self.is_in_trouble.load(Relaxed)
+    }
+
+    /// No request is repeated from now on.
+    pub fn give_up(&self) {
+        self.has_given_up.store(true, Relaxed);
     }
 
     /// Fails if trying further requests is of no use.
-    pub fn send(&mut self, name: &str, body: &Body) -> Result<Answer> {
+    pub fn send(&self, name: &str, body: &Body) -> Result<Answer> {
         let began = Instant::now();
-        let mut pause = FIRST_PAUSE;
-        loop {
-            thread::sleep(self.next_turn.saturating_duration_since(Instant::now()));
-            self.next_turn = Instant::now() + Duration::from_secs_f64(body.plain_len as f64 / BYTES_PER_SECOND);
-            let (trouble, asked_for) = match self.post(name, body) {
-                Ok(Reply { status: 200..=299, .. }) => return Ok(Answer::Accepted),
-                Ok(Reply { said, .. }) if said.contains("outside of ingestion window") => {
-                    return Ok(Answer::Untimely(said));
+        let may_try_again = |trouble: &Trouble| {
+            let Trouble::Passing(_, asked_for) = trouble else { return false };
+            let is_patient = self.patience.is_none_or(|limit| began.elapsed() + asked_for.unwrap_or_default() < limit);
+            is_patient && !self.has_given_up.load(Relaxed)
+        };
+        // With the jitter, machines that failed together do not come back together.
+        let pauses = ExponentialBuilder::new().with_min_delay(FIRST_PAUSE).with_max_delay(LONGEST_PAUSE).with_jitter();
+        let attempts = (|| self.attempt(name, body)).retry(pauses.without_max_times().with_total_delay(self.patience));
+        attempts.when(may_try_again).notify(|trouble, pause| self.before_pause(trouble, pause)).call().map_err(
+            |trouble| match trouble {
+                Trouble::Passing(said, _) => {
+                    anyhow!("gave up on {}: {said}. Run this again to send the rest.", self.url)
                 }
-                Ok(Reply { status: 400 | 413, said, .. }) => return Ok(Answer::Refused(said)),
-                // The server answers 422 to its rate limit and its own outages too.
-                Ok(Reply { status: 422, said, .. }) if said.contains("invalid_argument") => {
-                    return Ok(Answer::Refused(said));
-                }
-                Ok(Reply { status: 408 | 422 | 429 | 500..=599, said, retry_after }) => (said, retry_after),
-                Ok(Reply { status: 401 | 403, said, .. }) => bail!(
-                    "{} answers {}. Check PROF_PUSH_USER and PROF_PUSH_PASSWORD, or PROF_PUSH_TOKEN, and --tenant.",
-                    self.url,
-                    brief(&said)
-                ),
-                Ok(Reply { said, .. }) => {
-                    bail!("{} answers {}. Pass --to with Pyroscope's own URL.", self.url, brief(&said))
-                }
-                Err(cause) if cause.to_string().contains("invalid peer certificate") => {
-                    bail!("cannot trust {}: {cause}. For a private authority, pass --ca-file.", self.url)
-                }
-                Err(cause) => (cause.to_string(), None),
-            };
-            let trouble = brief(&trouble);
-            // Machines that failed together should not come back together.
-            let wait = pause.mul_f64(1.0 + fastrand::f64() / 2.0).max(asked_for.unwrap_or_default().min(LONGEST_PAUSE));
-            if self.patience.is_some_and(|patience| began.elapsed() + wait > patience) {
-                bail!("gave up on {}: {trouble}. Run this again to send the rest.", self.url);
+                Trouble::Lasting(error) => error,
+            },
+        )
+    }
+
+    /// Warns, and waits for what the server asks beyond `pause`.
+    fn before_pause(&self, trouble: &Trouble, pause: Duration) {
+        let Trouble::Passing(said, asked_for) = trouble else { return };
+        let wait = pause.max(asked_for.unwrap_or_default());
+        let mut next_warning = self.next_warning.lock().unwrap_or_else(PoisonError::into_inner);
+        if *next_warning <= Instant::now() {
+            *next_warning = Instant::now() + wait;
+            warning!("{}: {said}; trying again in {:.1} s", self.url, wait.as_secs_f64());
+        }
+        drop(next_warning);
+        thread::sleep(wait - pause);
+    }
+
+    fn attempt(&self, name: &str, body: &Body) -> Result<Answer, Trouble> {
+        let mut next_turn = self.next_turn.lock().unwrap_or_else(PoisonError::into_inner);
+        let turn = Instant::now().max(*next_turn);
+        *next_turn = turn + LEAST_GAP.max(Duration::from_secs_f64(body.plain_len as f64 / BYTES_PER_SECOND));
+        drop(next_turn);
+        thread::sleep(turn.saturating_duration_since(Instant::now()));
+        let answer = self.understand(self.post(name, body));
+        self.is_in_trouble.store(answer.is_err(), Relaxed);
+        answer
+    }
+
+    fn understand(&self, reply: Result<Reply, ureq::Error>) -> Result<Answer, Trouble> {
+        let lasting = |words: String| Err(Trouble::Lasting(anyhow!(words)));
+        let Reply { status, said, retry_after } = match reply {
+            Ok(reply) => reply,
+            Err(cause) if cause.to_string().contains("invalid peer certificate") => {
+                return lasting(format!(
+                    "cannot trust {}: {cause}. For a private authority, pass --ca-file.",
+                    self.url
+                ));
             }
-            warning!("{}: {trouble}; trying again in {:.1} s", self.url, wait.as_secs_f64());
-            thread::sleep(wait);
-            pause = LONGEST_PAUSE.min(pause * 2);
+            Err(cause) => return Err(Trouble::Passing(brief(&cause.to_string()), None)),
+        };
+        match status {
+            200..=299 => Ok(Answer::Accepted),
+            _ if said.contains("outside of ingestion window") => Ok(Answer::Untimely(said)),
+            400 | 413 => Ok(Answer::Refused(said)),
+            422 | 429 if said.contains("invalid_argument") || is_about_this_series(&said) => Ok(Answer::Refused(said)),
+            // The server answers 422 to its own outages too and, in older versions, to its rate limit.
+            408 | 422 | 429 | 500..=599 => {
+                Err(Trouble::Passing(brief(&said), retry_after.map(|it| it.min(LONGEST_PAUSE))))
+            }
+            401 | 403 => lasting(format!(
+                "{} answers {}. Check PROF_PUSH_USER and PROF_PUSH_PASSWORD, or PROF_PUSH_TOKEN, and --tenant.",
+                self.url,
+                brief(&said)
+            )),
+            _ => lasting(format!("{} answers {}. Pass --to with Pyroscope's own URL.", self.url, brief(&said))),
         }
     }
 
@@ -113,7 +175,7 @@ impl Client {
         let from = body.stamp_ms / 1000;
         let mut request = (self.agent.post(&self.url).content_type("application/octet-stream"))
             .query_pairs([("name", name), ("format", "pprof"), ("spyName", "prof")])
-            .query_pairs([("from", from.to_string()), ("until", (from + super::WINDOW.as_secs()).to_string())]);
+            .query_pairs([("from", from.to_string()), ("until", (from + WINDOW.as_secs()).to_string())]);
         for (name, value) in &self.headers {
             request = request.header(name, value);
         }
@@ -125,6 +187,13 @@ impl Client {
         let (said, retry_after) = (said.trim_end().to_owned(), seconds.map(Duration::from_secs));
         Ok(Reply { status: response.status().as_u16(), said, retry_after })
     }
+}
+
+/// Whether a limit keeps this series out while others get in, as that on the number of series does. The rate limit and
+/// a tenant's quota have the same code, but hold for all and pass with time.
+fn is_about_this_series(said: &str) -> bool {
+    let holds_for_all = said.contains("rate limit") || said.contains("next reset") && !said.contains("usage group");
+    said.contains("series limit") || said.contains("resource_exhausted") && !holds_for_all
 }
 
 /// A proxy may answer with a whole page.

@@ -1,10 +1,10 @@
+mod batches;
 mod client;
 mod journal;
 mod parts;
 mod sender;
 mod series;
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
@@ -12,17 +12,15 @@ use std::{env, io, thread};
 
 use anyhow::{Context, Result, bail};
 use prof_profile::{State, Summary, dir, read};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use crate::select::Scope;
 use crate::text;
+use batches::Batches;
 use client::Client;
-use journal::Journal;
+use journal::{Journal, Record};
 use sender::Sender;
-use series::{Naming, Series};
-
-/// Profiles with the same labels that ended in the same stretch of this length are merged.
-const WINDOW: Duration = Duration::from_secs(10);
+use series::Naming;
 
 /// Send profiles to Grafana Pyroscope
 ///
@@ -105,14 +103,6 @@ fn default_state(args: &Args, client: &Client) -> Result<PathBuf> {
     Ok(dir.join(format!("push-{:08x}", crc32fast::hash(destination.join("\n").as_bytes()))))
 }
 
-/// What the profiles of a batch share besides their labels.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Group {
-    /// One of the journal's open batches, whose requests can be made again only from the same profiles.
-    Interrupted(usize),
-    Window(u64),
-}
-
 struct Pusher<'a> {
     args: &'a Args,
     sender: Sender,
@@ -165,27 +155,29 @@ impl Pusher<'_> {
     /// Says how many it sent.
     fn push(&mut self, mut files: Vec<PathBuf>) -> Result<usize> {
         self.forget_deleted()?;
-        files.retain(|file| !self.sender.journal.has_sent(file) && !self.passed_over.contains(file));
+        files.retain(|file| !self.sender.journal().has_sent(file, None) && !self.passed_over.contains(file));
         files.sort_unstable();
         files.dedup();
-        let open = self.sender.journal.open_batches().iter().enumerate();
-        let open: FxHashMap<String, usize> =
-            open.flat_map(|(at, batch)| batch.keys.iter().map(move |key| (key.clone(), at))).collect();
-        let mut batches: BTreeMap<(Group, Series), (Vec<PathBuf>, u64)> = BTreeMap::new();
+        let (mut batches, mut due) = (Batches::new(&self.sender.journal()), Vec::new());
         for file in files {
             let Some(summary) = self.summary_if_due(&file) else { continue };
-            let ended_ms = summary.started_ns.saturating_add(summary.duration_ns) / 1_000_000;
-            let window = Group::Window(ended_ms / WINDOW.as_millis() as u64);
-            let group = open.get(&journal::key(&file)).map_or(window, |&at| Group::Interrupted(at));
-            let (files, latest) = batches.entry((group, self.args.naming.series_of(&summary))).or_default();
-            files.push(file);
-            *latest = ended_ms.max(*latest);
+            let Args { scope, naming, .. } = self.args;
+            let groups = batches.add(&file, &summary, &scope.criteria, naming, &self.sender.journal());
+            due.push((file, groups.len() == summary.groups.len(), groups));
         }
-        let mut sent = 0;
-        for ((_, series), (files, ended_ms)) in batches {
-            sent += self.sender.send(&series, &files, ended_ms)?;
-            for file in files.into_iter().filter(|file| !self.sender.journal.has_sent(file) && file.exists()) {
-                self.failed += 1;
+        self.sender.send_all(batches.merged())?;
+
+        let (mut journal, mut sent) = (self.sender.journal(), 0);
+        for (file, is_all_selected, groups) in due {
+            let has_all_groups = !groups.is_empty() && groups.iter().all(|&at| journal.has_sent(&file, Some(at)));
+            if has_all_groups && is_all_selected {
+                journal.write(Record::Sent(vec![journal::key(&file, None)]))?;
+            }
+            if journal.has_sent(&file, None) {
+                sent += 1;
+            } else if file.exists() {
+                sent += usize::from(has_all_groups);
+                self.failed += usize::from(!has_all_groups);
                 self.passed_over.insert(file);
             }
         }
@@ -195,7 +187,7 @@ impl Pusher<'_> {
     fn summary_if_due(&mut self, file: &Path) -> Option<Summary> {
         match read::summary(file) {
             Ok((_, State::Running)) => return None,
-            Ok((summary, _)) if self.args.scope.criteria.accepts(&summary) => return Some(summary),
+            Ok((summary, _)) if self.args.scope.criteria.narrow(&mut summary.clone()) => return Some(summary),
             Ok(_) => {}
             Err(read::Error::Io(cause)) if cause.kind() == io::ErrorKind::NotFound => return None,
             Err(cause) => {
@@ -210,7 +202,7 @@ impl Pusher<'_> {
     fn forget_deleted(&mut self) -> Result<()> {
         for dir in self.dirs().iter().filter_map(|dir| dir.canonicalize().ok()) {
             if let Ok(present) = dir::list(&dir, &[dir::EXTENSION]) {
-                self.sender.journal.forget_all_but(&dir, &present)?;
+                self.sender.journal().forget_all_but(&dir, &present)?;
                 let present: FxHashSet<&PathBuf> = present.iter().collect();
                 self.passed_over.retain(|file| file.parent() != Some(&dir) || present.contains(file));
             }

@@ -15,11 +15,8 @@ const MAX_BYTES: usize = 1_000_000;
 /// The server files a whole request under one name: `wall`, `process_cpu` or `memory`.
 const FAMILIES: [&[Metric]; 3] = [&[Metric::Wall], &[Metric::Cpu], &[Metric::Alloc, Metric::Allocs]];
 
-pub struct Part<'a> {
-    view: &'a View,
-    metrics: &'static [Metric],
-    nodes: Vec<NodeId>,
-}
+/// A pprof profile that has no time yet, uncompressed.
+pub struct Part(Vec<u8>);
 
 pub struct Body {
     pub zipped: Vec<u8>,
@@ -28,39 +25,44 @@ pub struct Body {
 }
 
 /// The same view always gives the same parts.
-pub fn split(view: &View) -> Vec<Part<'_>> {
+pub fn split(view: &View) -> Vec<Part> {
     let mut parts = Vec::new();
     for metrics in FAMILIES {
         let columns: Vec<&[u64]> = metrics.iter().filter_map(|&metric| view.values(metric)).collect();
         let has_value = |node: &NodeId| columns.iter().any(|column| column[node.index()] > 0);
-        let nodes: Vec<NodeId> = view.node_ids().filter(has_value).collect();
-        Part { view, metrics, nodes }.cut(MAX_STACKS, &mut parts);
+        cut(view, metrics, &Vec::from_iter(view.node_ids().filter(has_value)), MAX_STACKS, &mut parts);
     }
     parts
 }
 
-impl Part<'_> {
-    fn cut(&self, stacks: usize, parts: &mut Vec<Self>) {
-        for nodes in self.nodes.chunks(stacks) {
-            let part = Self { nodes: nodes.to_vec(), ..*self };
-            match part.plain(0).len().div_ceil(MAX_BYTES) {
-                pieces if pieces > 1 && nodes.len() > 1 => part.cut(nodes.len().div_ceil(pieces), parts),
-                _ => parts.push(part),
-            }
+fn cut(view: &View, metrics: &[Metric], nodes: &[NodeId], stacks: usize, parts: &mut Vec<Part>) {
+    for nodes in nodes.chunks(stacks) {
+        let mut bytes = Vec::new();
+        pprof::write(view, metrics, nodes.iter().copied(), 0, &mut bytes).expect("writing to memory cannot fail");
+        match bytes.len().div_ceil(MAX_BYTES) {
+            pieces if pieces > 1 && nodes.len() > 1 => cut(view, metrics, nodes, nodes.len().div_ceil(pieces), parts),
+            _ => parts.push(Part(bytes)),
         }
     }
+}
 
-    fn plain(&self, stamp_ms: u64) -> Vec<u8> {
-        let (nodes, mut bytes) = (self.nodes.iter().copied(), Vec::new());
-        pprof::write(self.view, self.metrics, nodes, stamp_ms.saturating_mul(1_000_000), &mut bytes)
-            .expect("writing to memory cannot fail");
-        bytes
+impl Part {
+    pub fn len(&self) -> usize {
+        self.0.len()
     }
 
     pub fn body(&self, stamp_ms: u64) -> Body {
-        let plain = self.plain(stamp_ms);
+        /// `Profile.time_nanos`. A message is the concatenation of its fields, so this one can be appended.
+        const TIME_FIELD: u32 = 9;
+        let mut time = Vec::new();
+        prost::encoding::uint64::encode(
+            TIME_FIELD,
+            &stamp_ms.saturating_mul(1_000_000).min(i64::MAX as u64),
+            &mut time,
+        );
         let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
-        let zipped = encoder.write_all(&plain).and_then(|()| encoder.finish()).expect("writing to memory cannot fail");
-        Body { zipped, plain_len: plain.len(), stamp_ms }
+        let written = encoder.write_all(&self.0).and_then(|()| encoder.write_all(&time));
+        let zipped = written.and_then(|()| encoder.finish()).expect("writing to memory cannot fail");
+        Body { zipped, plain_len: self.0.len() + time.len(), stamp_ms }
     }
 }

@@ -35,14 +35,17 @@ impl Series {
 }
 
 impl Naming {
-    /// The first to give a key wins: the command line, then the profile's facts, then the script.
-    pub fn series_of(&self, summary: &Summary) -> Series {
-        let script = summary.script.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+    /// `summary` is the `file`'s own, or that of one of its groups. The first to give a key wins: the command line,
+    /// then the profile's facts, then the script.
+    pub fn series_of(&self, file: &Summary, summary: &Summary) -> Series {
+        let script = if summary.script.is_empty() { &file.script } else { &summary.script };
+        let endpoint = summary.endpoint();
         let facts = [
-            ("host", summary.host.as_bytes()),
+            ("endpoint", endpoint.as_bytes()),
+            ("host", file.host.as_bytes()),
             ("mode", summary.mode().name().as_bytes()),
-            ("sapi", summary.sapi.as_bytes()),
-            ("script", script),
+            ("sapi", file.sapi.as_bytes()),
+            ("script", script.rsplit(|&byte| byte == b'/').next().unwrap_or_default()),
             ("command", summary.command.as_bytes()),
         ];
         let all = (self.tag.iter().map(|(key, value)| (key.as_bytes(), value.as_bytes())))
