@@ -19,6 +19,7 @@ mod loading;
 mod manual;
 mod module;
 mod opcode;
+mod past_limits;
 mod peers;
 mod push_command;
 mod run_command;

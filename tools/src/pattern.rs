@@ -14,6 +14,16 @@ use crate::view::View;
 /// and statements; no argument can hold the NUL that takes its part.
 pub type Wildcard = WildMatchPattern<'*', '\0'>;
 
+/// Whether a wildcard matches a text of which only the start is known. `None` if that depends on the rest.
+pub fn matches_start(wildcard: &str, start: &str) -> Option<bool> {
+    if wildcard.ends_with('*') && Wildcard::new_case_insensitive(wildcard).matches(start) {
+        return Some(true);
+    }
+    let (fixed, start) = (wildcard.split('*').next().unwrap_or_default().to_lowercase(), start.to_lowercase());
+    let may_match = fixed.starts_with(&start) || wildcard.contains('*') && start.starts_with(&fixed);
+    (!may_match).then_some(false)
+}
+
 /// A function's name or, if it holds a `/`, also the path of its file.
 #[derive(Clone, Debug)]
 pub struct Pattern {
@@ -50,6 +60,16 @@ impl Pattern {
                 || by_path && view.path(id).is_some_and(|path| typed.matches(&path))
         };
         view.function_ids().filter(matches).collect()
+    }
+
+    /// Whether it names more than one function.
+    pub fn has_wildcard(&self) -> bool {
+        self.typed.contains('*')
+    }
+
+    /// Whether it matches a name of which only this start is known. `None` if that depends on the rest.
+    pub fn matches_start(&self, start: &str) -> Option<bool> {
+        matches_start(&self.typed, start)
     }
 
     /// Those that match in full or, failing that, without their namespace, class or directory.

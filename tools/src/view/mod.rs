@@ -2,6 +2,7 @@
 
 mod filter;
 mod growth;
+mod limits;
 mod names;
 mod notes;
 mod origin;
@@ -19,6 +20,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use prof_profile::{FunctionId, Kind, Metric, Mode, NodeId, Outcome, Profile, Run, Stacks, Summary};
 
 pub use filter::Filters;
+pub use limits::{TEXT_LIMIT, timeline_grain_ns};
 pub use names::folded_name;
 pub use origin::Category;
 pub use places::PlaceCost;
@@ -65,6 +67,8 @@ pub struct View {
     pub filtered_by: String,
     columns: [Option<Vec<u64>>; Metric::ALL.len()],
     names: Vec<String>,
+    /// What the limits did to the stacks, which a filter may hide but does not undo.
+    limit_warnings: Vec<String>,
     walk: OnceLock<Vec<Visit>>,
 }
 
@@ -84,9 +88,11 @@ impl View {
     fn unified(profile: Profile, path_map: &[PathMap]) -> Self {
         let columns = Metric::ALL.map(|metric| profile.values(metric).map(<[u64]>::to_vec));
         let Profile { stacks, runs, .. } = profile;
-        let mut view = Self { stacks, runs, filtered_by: String::new(), columns, names: vec![], walk: OnceLock::new() };
+        let (filtered_by, names, limit_warnings, walk) = Default::default();
+        let mut view = Self { stacks, runs, filtered_by, columns, names, limit_warnings, walk };
         unify::unify(&mut view, path_map);
         view.names = names::unique_names(&view.stacks);
+        view.limit_warnings = view.limit_warnings();
         view
     }
 
@@ -152,11 +158,13 @@ impl View {
     }
 
     /// What a sample of time weighs, or 0 if times were not sampled. A run starts with faster ticks, but the slower
-    /// ones make most of the noise.
+    /// ones make most of the noise. Very deep stacks lengthen the period.
     pub fn time_per_sample_ns(&self) -> u64 {
         let ticks = sum(self.summaries().map(|summary| summary.ticks));
         let mean = sum(self.summaries().map(|summary| summary.duration_ns)) / ticks.max(1);
-        self.summaries().map(|summary| summary.period_ns).max().unwrap_or(0).min(mean.saturating_mul(3))
+        let period = self.summaries().map(|summary| summary.period_ns).max().unwrap_or(0);
+        let busy_mean = sum(self.summaries().map(|summary| summary.cpu_ns)).checked_div(ticks).filter(|_| period > 0);
+        period.min(mean.saturating_mul(3)).max(busy_mean.unwrap_or(0))
     }
 
     pub fn hit_memory_limit(&self) -> bool {

@@ -36,6 +36,7 @@ impl View {
                 all => format!("{warning} ({runs} of {all} profiles)"),
             })
             .collect();
+        warnings.extend(self.limit_warnings.iter().cloned());
         if self.mode().is_none() {
             warnings.push("Profiles of different modes are merged; select one with --in-mode.".to_owned());
         }
@@ -72,6 +73,7 @@ impl View {
         if let Some(interval) = self.summaries().map(|summary| summary.alloc_interval).max().filter(|&mean| mean > 1) {
             notes.push(format!("Memory is estimated from one sample in about {}.", text::bytes(interval)));
         }
+        notes.extend(self.cut_names_note());
         if !self.filtered_by.is_empty() {
             notes.push(format!("Filtered by {}.", self.filtered_by));
         }

@@ -64,7 +64,8 @@ impl View {
         let is_round_trip = self.round_trips();
         let wall = self.values(Metric::Wall).map(|wall| self.inclusive(wall));
         let mut repeats = Vec::new();
-        let mut is_explained = vec![false; calls.len()];
+        // Below a gap, a node has the calls of many stacks.
+        let mut is_explained = self.below_gaps();
         for node in self.node_ids().rev() {
             let (count, Some(parent)) = (calls[node.index()], self.stacks[node].parent) else { continue };
             if count >= MANY && !is_explained[node.index()] && is_round_trip[self.function_at(node).index()] {
@@ -83,7 +84,7 @@ impl View {
                     is_explained[node.index()] = true;
                 }
             }
-            is_explained[parent.index()] |= is_explained[node.index()];
+            is_explained[parent.index()] |= is_explained[node.index()] && !self.is_gap(parent);
         }
         repeats.sort_by_key(|repeat| std::cmp::Reverse((repeat.wall_ns, repeat.calls)));
         repeats

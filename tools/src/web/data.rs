@@ -18,7 +18,7 @@ use super::ReportOptions;
 use super::excerpt::{Excerpt, excerpts};
 use super::slowest::{SlowRequest, slowest};
 use crate::text;
-use crate::view::{Repeat, View, sum};
+use crate::view::{Repeat, View, sum, timeline_grain_ns};
 
 /// Only the slowest runs of a merge bring their timelines along.
 const MAX_TIMELINES: usize = 20;
@@ -32,6 +32,8 @@ struct Head<'a> {
     facts: Vec<String>,
     warnings: Vec<String>,
     notes: Vec<String>,
+    /// The part of the cost that is in stacks which lack callers, and that a total may therefore lack.
+    gap_share: f64,
     metric: &'static str,
     metrics: Vec<MetricRow>,
     runs: usize,
@@ -82,6 +84,8 @@ struct TimelineRow {
     labels: String,
     title: String,
     duration: u64,
+    /// The time that one sample stands for.
+    grain: u64,
     samples: Vec<[u64; 4]>,
     memory: Vec<[u64; 2]>,
 }
@@ -164,13 +168,16 @@ fn head<'a>(
         calls: repeat.calls_per_request,
         time: repeat.wall_ns,
     };
+    let (metric, values) = view.measure(options.first.metric)?;
+    let gaps = view.notable_gap_values(values);
     Ok(Head {
         title: view.title(),
         started: view.summaries().map(|summary| summary.started_ns).min().unwrap_or(0) / NS_PER_MS,
         facts: facts(view),
         warnings: view.warnings(),
-        notes: view.notes(),
-        metric: view.measure(options.first.metric)?.0.name(),
+        notes: view.notes().into_iter().chain(thinning_note(&view.runs)).collect(),
+        gap_share: gaps.map_or(0.0, |gaps| sum(gaps) as f64 / view.total(metric) as f64),
+        metric: metric.name(),
         metrics: view.metrics().map(metric_row).collect(),
         runs: view.runs.len(),
         duration: total(|summary| summary.duration_ns).saturating_sub(correction),
@@ -186,6 +193,12 @@ fn head<'a>(
         size: view.stacks.nodes().len() + 1,
         home,
     })
+}
+
+fn thinning_note(runs: &[Run]) -> Option<String> {
+    let thinned = runs.iter().filter(|run| timeline_grain_ns(run) > run.summary.period_ns.saturating_mul(2));
+    let grain = text::duration(thinned.map(timeline_grain_ns).max()?);
+    Some(format!("The timeline keeps one stack in about {grain}, so the figures of a range are estimates from those."))
 }
 
 /// Short phrases for the header, each only if all runs agree on it.
@@ -224,7 +237,8 @@ fn functions<'a>(view: &'a View, ids: &[FunctionId], with_source: bool) -> Vec<F
 fn timelines(runs: &[Run], of_node: &[u32]) -> Vec<TimelineRow> {
     let mut runs: Vec<&Run> = runs.iter().filter(|run| !run.timeline.samples.is_empty()).collect();
     runs.sort_by_key(|run| Reverse(run.summary.duration_ns));
-    let row = |Run { summary, timeline, .. }: &Run| TimelineRow {
+    let row = |run @ Run { summary, timeline, .. }: &Run| TimelineRow {
+        grain: timeline_grain_ns(run),
         title: text::request(summary),
         duration: timeline.samples.iter().map(|sample| sample.time_ns).fold(summary.duration_ns.max(1), u64::max),
         id: text::safe(&summary.id),

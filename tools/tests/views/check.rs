@@ -10,7 +10,7 @@ fn traced(url: &str, queries: u64) -> Sketch {
 }
 
 #[track_caller]
-fn check(place: &Place, budget: &str, options: &str, code: i32, part: &str) {
+pub fn check(place: &Place, budget: &str, options: &str, code: i32, part: &str) {
     fs::write(place.join("prof.toml"), format!("[[budget]]\n{}\n", budget.replace("; ", "\n"))).unwrap();
     let (found, said) = place.attempt(&format!("check --budget prof.toml {options}"));
     assert_eq!(found, code, "{budget}: {said}");
@@ -26,7 +26,7 @@ fn each_request_is_judged_by_itself() {
         (
             "function = 'PDO::*'; max = 19",
             1,
-            "BROKEN PDO::* (prof.toml:1): 20 calls, 1 over the limit of 19\n in GET /shop",
+            "BROKEN PDO::* (prof.toml:1): 20 calls, 1 over the limit of 19; 20 in PDO::query\n in GET /shop",
         ),
         ("function = 'PDO::query'; max = 15; url = '/home'", 0, "at most 15"),
         ("function = 'App\\load'; metric = 'wall'; max = '99ms'", 1, "100 ms wall time, 1.00 ms over"),
@@ -98,7 +98,8 @@ fn a_request_is_compared_with_its_like_in_the_baseline() {
         traced(url, queries).timed(&[("/app/index.php", slowly)]).save(place.join(dir));
     }
     let budget = "function = 'PDO::query'; max_increase = '10%'";
-    check(&place, budget, "--baseline base ok", 0, "0 broken");
+    let closest = "11 calls, 10.0% over the baseline's 10, where 10% is allowed\n the closest of 2: GET /a";
+    check(&place, budget, "--baseline base ok", 0, closest);
     check(&place, budget, "--baseline base bad", 1, "12 calls, 20.0% over the baseline's 10");
     check(&place, budget, "--baseline base new", 2, "the baseline has no such request");
     check(&place, "max_increase = '10%'", "--baseline base ok", 0, "0 broken");

@@ -6,6 +6,7 @@ mod diff;
 mod endpoints;
 mod exports;
 mod flamegraph;
+mod limits;
 mod selection;
 mod support;
 mod text;

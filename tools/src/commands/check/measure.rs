@@ -1,17 +1,30 @@
 //! What one profile gives for one budget.
 
-use prof_profile::{Metric, Mode, Outcome, Run, State};
+use prof_profile::{Metric, Mode, NodeId, Outcome, Run, State, Summary};
 
 use super::budget::Budget;
+use crate::pattern::{self, Pattern};
+use crate::select::Criteria;
 use crate::text::{self, Unit};
-use crate::view::{View, how_to_record, sum};
+use crate::view::{TEXT_LIMIT, View, how_to_record, sum};
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Reading {
     pub metric: Metric,
     pub amount: u64,
     /// Whether the budget's function, if it names one, is in the profile.
     pub is_matched: bool,
+    /// How much more it may have been, where the run passed a limit of the profiler's.
+    pub missing: u64,
+    /// Of the functions that a wildcard matches, the costliest and its own amount.
+    pub worst: Option<(String, u64)>,
+}
+
+impl Reading {
+    /// The least and the most that it can be.
+    pub fn bounds(&self) -> (u64, u64) {
+        (self.amount, self.amount.saturating_add(self.missing))
+    }
 }
 
 /// Fails with the reason why this profile cannot judge this budget. The view holds one run.
@@ -29,7 +42,7 @@ pub fn read(view: &View, budget: &Budget) -> Result<Reading, String> {
         Mode::Alloc => Metric::Allocs,
         _ => Metric::Calls,
     });
-    let whole = |amount| Ok(Reading { metric, amount, is_matched: true });
+    let whole = |amount| Ok(Reading { metric, amount, is_matched: true, missing: 0, worst: None });
     match (&budget.function, metric) {
         (None, Metric::Wall) => return whole(summary.duration_ns.saturating_sub(*correction_ns)),
         (None, Metric::Cpu) => return whole(summary.cpu_ns.saturating_sub(*correction_ns)),
@@ -52,12 +65,63 @@ pub fn read(view: &View, budget: &Budget) -> Result<Reading, String> {
     if budget.max.is_some_and(|max| max < grain) {
         return Err(format!("the limit is less than one sample, which is {}", text::amount(metric, grain)));
     }
-    let mut is_wanted = vec![false; view.stacks.functions().len()];
-    pattern.matches(view).into_iter().for_each(|function| is_wanted[function.index()] = true);
-    let wanted = || view.node_ids().filter(|&node| is_wanted[view.function_at(node).index()]);
-    let amount = match metric {
-        Metric::Calls => sum(wanted().map(|node| values[node.index()])),
-        _ => view.costs_by(values, 1, |node| is_wanted[view.function_at(node).index()].then_some(0))[0].total,
+    Ok(read_matches(view, pattern, metric, values))
+}
+
+/// What the functions that match surely cost, and how much more they may have cost.
+fn read_matches(view: &View, pattern: &Pattern, metric: Metric, values: &[u64]) -> Reading {
+    // `None` stands for a name that may match.
+    let mut matches = vec![Some(false); view.stacks.functions().len()];
+    pattern.matches(view).into_iter().for_each(|function| matches[function.index()] = Some(true));
+    // A name that was stored once is stored for all its calls, so only others can be among the lost names.
+    let may_be_lost = pattern.has_wildcard() || !matches.contains(&Some(true));
+    for function in view.function_ids().filter(|&function| view.is_cut(function)) {
+        let is_named_as_shown = !pattern.has_wildcard() && matches[function.index()] == Some(true);
+        if !is_named_as_shown {
+            matches[function.index()] = pattern.matches_start(view.name(function).trim_end_matches("..."));
+        }
+    }
+    let is_sure = |node: NodeId| matches[view.function_at(node).index()] == Some(true);
+    let is_below_gap = view.below_gaps();
+    let is_possible = |node: NodeId| {
+        matches[view.function_at(node).index()] != Some(false)
+            || may_be_lost && view.is_gap(node)
+            || metric != Metric::Calls && is_below_gap[node.index()]
     };
-    Ok(Reading { metric, amount, is_matched: wanted().next().is_some() })
+    let cost = |is_wanted: &dyn Fn(NodeId) -> bool| match metric {
+        Metric::Calls => sum(view.node_ids().filter(|&node| is_wanted(node)).map(|node| values[node.index()])),
+        _ => view.costs_by(values, 1, |node| is_wanted(node).then_some(0))[0].total,
+    };
+    let amount = cost(&is_sure);
+    let worst = pattern.has_wildcard().then(|| {
+        let totals = || view.function_costs(values).iter().map(|cost| cost.total).collect();
+        let amounts = view.function_calls().filter(|_| metric == Metric::Calls).unwrap_or_else(totals);
+        let matched = view.function_ids().filter(|function| matches[function.index()] == Some(true));
+        let worst = matched.max_by_key(|function| amounts[function.index()])?;
+        Some((text::shorten(view.name(worst), 100), amounts[worst.index()]))
+    });
+    let missing = cost(&is_possible).saturating_sub(amount);
+    Reading { metric, amount, is_matched: view.node_ids().any(is_sure), missing, worst: worst.flatten() }
+}
+
+/// Why it cannot be told whether the budget is for this profile, if that is so.
+pub fn doubt_about_selection(summary: &Summary, budget: &Budget) -> Option<String> {
+    const MAX_LABELS: usize = 64;
+    let Criteria { url, label, in_mode, .. } = &budget.applies_to;
+    if in_mode.is_some_and(|mode| mode != summary.mode()) {
+        return None;
+    }
+    let is_open = |wildcard: &str, text: &[u8]| {
+        text.len() >= TEXT_LIMIT && pattern::matches_start(wildcard, &String::from_utf8_lossy(text)).is_none()
+    };
+    let whole = |url: &String| if url.contains('*') { url.clone() } else { format!("*{url}*") };
+    if url.as_ref().is_some_and(|url| is_open(&whole(url), &summary.url)) {
+        return Some("its URL is cut, and `url` may be about the part that is lost".into());
+    }
+    let (key, value) = label.first().map(|label| label.split_once('=').unwrap_or((label, "*")))?;
+    let is_unknown = match summary.labels.iter().find(|label| label.key == key.as_bytes()) {
+        Some(label) => is_open(value, &label.value),
+        None => summary.labels.len() >= MAX_LABELS,
+    };
+    is_unknown.then(|| "its labels are cut or too many, and `label` may be about one that is lost".into())
 }

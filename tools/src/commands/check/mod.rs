@@ -14,7 +14,7 @@ use crate::text;
 use crate::view::View;
 use budget::Budget;
 use measure::Reading;
-use verdict::Verdict;
+use verdict::{Closest, Verdict};
 
 /// Hold each profile against the budgets in a TOML file, for CI
 #[derive(clap::Args)]
@@ -107,7 +107,10 @@ fn requests(
         let view = View::from(Profile::from(recording));
         let summary = &view.runs[0].summary;
         let read = |(budget, advice): (&Budget, &mut Option<String>)| {
-            let reading = budget.applies_to.accepts(summary).then(|| measure::read(&view, budget));
+            let reading = match measure::doubt_about_selection(summary, budget) {
+                Some(why) => Some(Err(why)),
+                None => budget.applies_to.accepts(summary).then(|| measure::read(&view, budget)),
+            };
             if let (Some(pattern), Some(Ok(Reading { is_matched: false, .. }))) = (&budget.function, &reading) {
                 advice.get_or_insert_with(|| pattern.advice(&view));
             }
@@ -142,10 +145,13 @@ fn describe(budget: &Budget, verdict: &Verdict, requests: &[Request]) -> String 
         }
     }
     if text.is_empty() {
-        let greatest =
-            verdict.greatest.map(|(amount, metric)| format!("at most {}", verdict::quantity(metric, amount)));
-        text =
-            format!("{GOOD}ok{GOOD:#} {}: {}\n", budget.title, greatest.as_deref().unwrap_or("applies to no profile"));
+        let Some(Closest { words, request, .. }) = &verdict.closest else {
+            return format!("{GOOD}ok{GOOD:#} {}: applies to no profile\n", budget.title);
+        };
+        text = format!("{GOOD}ok{GOOD:#} {}: {words}\n", budget.title);
+        if verdict.judged > 1 {
+            text += &format!("    {DIM}the closest of {}: {}{DIM:#}\n", verdict.judged, requests[*request].title);
+        }
     }
     text
 }

@@ -10,7 +10,7 @@ use super::{Body, Top, function_json, joined};
 use crate::output::{self, BOLD, DIM};
 use crate::pattern::Pattern;
 use crate::text;
-use crate::view::{Cost, Relative};
+use crate::view::{Cost, Relative, sum};
 
 /// Of the functions that a pattern matches, the costliest are shown.
 const MAX_FUNCTIONS: usize = 10;
@@ -23,6 +23,8 @@ pub struct Relatives {
 struct Family {
     function: FunctionId,
     cost: Cost,
+    /// How much the total may lack, where stacks lack callers.
+    missing: u64,
     calls: Option<u64>,
     callers: Vec<Relative>,
     callees: Vec<Relative>,
@@ -34,12 +36,14 @@ impl Relatives {
         let (costs, calls) = (view.function_costs(top.values), view.function_calls());
         let mut found = pattern.find(view)?;
         found.sort_by_key(|function| Reverse(costs[function.index()].total));
+        let gaps = view.notable_gap_values(top.values).map(|gaps| (view.function_costs(&gaps), sum(gaps)));
         let family = |&function: &FunctionId| {
             let [mut callers, mut callees] = view.relatives(top.values, function);
             callers.truncate(top.limit);
             callees.truncate(top.limit);
             let calls = calls.as_ref().map(|calls| calls[function.index()]);
-            Family { function, cost: costs[function.index()], calls, callers, callees }
+            let missing = gaps.as_ref().map_or(0, |(seen, all)| all.saturating_sub(seen[function.index()].total));
+            Family { function, cost: costs[function.index()], missing, calls, callers, callees }
         };
         let families = found.iter().take(MAX_FUNCTIONS).map(family).collect();
         Ok(Self { families, left_out: found.len().saturating_sub(MAX_FUNCTIONS) })
@@ -51,10 +55,12 @@ impl Family {
         let view = top.view;
         let ([own, own_share], [total, share]) = (top.cells(self.cost.own), top.cells(self.cost.total));
         let (name, place) = (view.short_name(self.function), view.location(self.function, 0));
-        let mut text = format!("{BOLD}{name}{BOLD:#}  {place}\nself {own} ({own_share}), total {total} ({share})");
+        let at_least = top.at_least(self.missing);
+        let mut text =
+            format!("{BOLD}{name}{BOLD:#}  {place}\nself {own} ({own_share}), total {at_least}{total} ({share})");
         if let Some(calls) = self.calls.filter(|&calls| calls > 0) {
             let each = text::amount(top.metric, self.cost.total / calls);
-            text += &format!(", {}, {each} per call", text::plural(calls as usize, "call"));
+            text += &format!(", {}, {at_least}{each} per call", text::plural(calls as usize, "call"));
         }
         text += "\n";
         for (title, relatives, are_callers) in [("caller", &self.callers, true), ("callee", &self.callees, false)] {
@@ -87,7 +93,7 @@ impl Family {
         };
         let (Cost { own, total }, callers, callees) = (self.cost, list(&self.callers), list(&self.callees));
         let rest = json!({"self": own, "total": total, "calls": self.calls, "callers": callers, "callees": callees});
-        joined(describe(self.function), rest)
+        joined(joined(describe(self.function), rest), super::upper_bound_json(total, self.missing))
     }
 }
 

@@ -152,6 +152,11 @@ impl Top<'_> {
         joined(common, body.json(self))
     }
 
+    /// The sign before a total that may lack this much, if that could show in its share.
+    fn at_least(&self, missing: u64) -> &'static str {
+        if missing > self.total / 1000 { "≥" } else { "" }
+    }
+
     /// An amount and its share of the whole, as two cells.
     fn cells(&self, amount: u64) -> [String; 2] {
         [text::amount(self.metric, amount), text::percent(amount, self.total)]
@@ -164,6 +169,11 @@ fn joined(mut first: Value, second: Value) -> Value {
         first.append(&mut second);
     }
     first
+}
+
+/// The member that a total has only if stacks lack callers, of which its subject may be one.
+fn upper_bound_json(total: u64, missing: u64) -> Value {
+    if missing == 0 { json!({}) } else { json!({"total_at_most": total.saturating_add(missing)}) }
 }
 
 fn function_json(view: &View, function: FunctionId, line: u32) -> Value {

@@ -1,6 +1,7 @@
 //! The table of what costs most.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
 use prof_profile::{FrameId, FunctionId, Kind, Metric, NodeId};
@@ -10,7 +11,7 @@ use serde_json::{Value, json};
 use super::{Body, Top, findings, function_json, joined, stack_json, stack_text};
 use crate::output::{self, DIM};
 use crate::text;
-use crate::view::{Category, Cost, Detail, View, add};
+use crate::view::{Category, Cost, Detail, View, add, sum};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum By {
@@ -57,6 +58,8 @@ struct Row {
     subject: Subject,
     cost: Cost,
     count: Option<u64>,
+    /// How much the total may lack, where stacks lack callers.
+    missing: u64,
 }
 
 pub struct Ranking {
@@ -71,6 +74,11 @@ const MAX_STACKS: usize = 10_000;
 impl Ranking {
     pub fn new(top: &Top, by: By, order: Order) -> Result<Self> {
         let mut rows = rows(top.view, top.values, by)?;
+        if let Some(gaps) = top.view.notable_gap_values(top.values).filter(|_| by != By::Stack) {
+            let seen = self::rows(top.view, &gaps, by)?.into_iter().map(|row| (row.subject, row.cost.total));
+            let (seen, all) = (BTreeMap::from_iter(seen), sum(gaps));
+            rows.iter_mut().for_each(|row| row.missing = all - seen.get(&row.subject).map_or(0, |&seen| seen.min(all)));
+        }
         rows.retain(|row| row.cost.total > 0 || row.count > Some(0));
         if order == Order::Count && rows.first().is_some_and(|row| row.count.is_none()) {
             bail!("these rows have no counts. PROF_MODE=trace counts calls, and opcode mode lines and opcodes.");
@@ -108,11 +116,13 @@ impl Ranking {
         titles.extend(words.iter().map(|&word| word.into()));
 
         let call_sites = if self.by == By::Function { call_sites(view, top.values) } else { Default::default() };
-        let rows = self.rows.iter().map(|Row { subject, cost, count }| {
+        let rows = self.rows.iter().map(|Row { subject, cost, count, missing }| {
             let mut cells = [top.cells(cost.own), top.cells(cost.total)].concat();
+            let at_least = top.at_least(*missing);
+            cells[2].insert_str(0, at_least);
             let count = count.filter(|&count| count > 0);
             cells.extend(has_counts.then(|| count.map(text::count).unwrap_or_default()));
-            let per_call = count.map(|calls| text::amount(top.metric, cost.total / calls));
+            let per_call = count.map(|calls| format!("{at_least}{}", text::amount(top.metric, cost.total / calls)));
             cells.extend(has_per_call.then(|| per_call.unwrap_or_default()));
             match subject {
                 &Subject::Function(id) => {
@@ -152,7 +162,7 @@ impl Body for Ranking {
 
     fn json(&self, top: &Top) -> Value {
         let view = top.view;
-        let row = |Row { subject, cost, count }: &Row| {
+        let row = |Row { subject, cost, count, missing }: &Row| {
             let subject = match subject {
                 &Subject::Function(id) => function_json(view, id, view.stacks[id].line),
                 Subject::Place(id, line, None) => function_json(view, *id, *line),
@@ -160,14 +170,15 @@ impl Body for Ranking {
                 Subject::Group(name) => json!({"name": name}),
                 &Subject::Stack(node) => json!({"stack": stack_json(view, node)}),
             };
-            joined(subject, json!({"self": cost.own, "total": cost.total, self.count_title(): count}))
+            let costs = json!({"self": cost.own, "total": cost.total, self.count_title(): count});
+            joined(joined(subject, costs), super::upper_bound_json(cost.total, *missing))
         };
         json!({"rows": self.rows.iter().map(row).collect::<Value>(), "repeats": findings::repeats_json(view)})
     }
 }
 
 fn rows(view: &View, values: &[u64], by: By) -> Result<Vec<Row>> {
-    let row = |subject, cost, count| Row { subject, cost, count };
+    let row = |subject, cost, count| Row { subject, cost, count, missing: 0 };
     Ok(match by {
         By::Function => {
             let calls = view.function_calls();
@@ -208,16 +219,23 @@ fn groups(view: &View, values: &[u64], name_of: impl Fn(FunctionId) -> Option<St
     let of_function: Vec<Option<usize>> = (view.function_ids())
         .map(|id| {
             let next = ids.len();
-            Some(*ids.entry(name_of(id)?).or_insert(next))
+            let gap = || view.is_truncated(id).then(|| view.name(id).to_owned());
+            Some(*ids.entry(name_of(id).or_else(gap)?).or_insert(next))
         })
         .collect();
+    let inclusive = view.inclusive(values);
     let mut of_node: Vec<usize> = Vec::with_capacity(values.len());
     for node in view.node_ids() {
         let inherited = view.stacks[node].parent.map_or(0, |parent| of_node[parent.index()]);
-        of_node.push(of_function[view.function_at(node).index()].unwrap_or(inherited));
+        // A lost name's own cost is still its caller's, but what is below a gap has no known caller.
+        let is_lost_name =
+            view.is_gap(node) && values[node.index()] > 0 && inclusive[node.index()] == values[node.index()];
+        of_node.push(of_function[view.function_at(node).index()].filter(|_| !is_lost_name).unwrap_or(inherited));
     }
     let costs = view.costs_by(values, ids.len(), |node| Some(of_node[node.index()]));
-    ids.into_iter().map(|(name, id)| Row { subject: Subject::Group(name), cost: costs[id], count: None }).collect()
+    ids.into_iter()
+        .map(|(name, id)| Row { subject: Subject::Group(name), cost: costs[id], count: None, missing: 0 })
+        .collect()
 }
 
 /// For each function that has no source, the place from which it costs most. For a statement or an HTTP call that
@@ -233,6 +251,12 @@ fn call_sites(view: &View, values: &[u64]) -> FxHashMap<FunctionId, (FunctionId,
                     category(at) == Category::Application && view.stacks.function_of(at).kind == Kind::User
                 };
                 code = view.stacks.ancestry(node).find(is_own).map_or(code, |own| view.stacks[own].frame);
+            }
+            let is_code = |&at: &NodeId| view.stacks[at].frame == code;
+            if let Some(gap) =
+                view.stacks.ancestry(node).skip(1).take_while(|at| !is_code(at)).find(|&at| view.is_gap(at))
+            {
+                code = view.stacks[gap].frame;
             }
             let site = (view.stacks[code].function, view.stacks[code].line);
             add(amounts.entry((view.function_at(node), site)).or_default(), value);
