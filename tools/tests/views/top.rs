@@ -1,4 +1,4 @@
-use prof_profile::{Metric, Mode, Outcome, Snapshot};
+use prof_profile::{FailedAllocation, Metric, Mode, NamedFrame, Outcome, Snapshot};
 use serde_json::json;
 
 use crate::support::*;
@@ -114,6 +114,20 @@ fn death_at_memory_limit_leads_with_the_holder() {
     let text = Place::of(sketch).prof("top");
     assert!(text.starts_with("The script died at memory_limit (128 MiB)."), "{text}");
     assert_has(&text, "120 MiB 100.0% str_repeat\n hoard /app/a.php:8\n /app/index.php:3\n");
+}
+
+#[test]
+fn one_large_allocation_leads_and_a_small_holder_is_not_blamed() {
+    let frame = |function: &str, file: &str, line| NamedFrame { function: function.into(), file: file.into(), line };
+    let stack = vec![frame("str_repeat", "", 0), frame("import", "/app/a.php", 3)];
+    let sketch = Sketch::new(Mode::Alloc)
+        .with(Metric::Live, &[("/app/index.php #3 > settings @/app/a.php:2 #2 > strval", 161 << 10)])
+        .and(|summary| (summary.outcome, summary.memory_limit) = (Outcome::MemoryLimit as i32, 128 << 20))
+        .and(|summary| summary.failed_allocation = Some(FailedAllocation { bytes: 200 << 20, stack }));
+    let text = Place::of(sketch).prof("top");
+    let lead = text.split("\n\n").next().unwrap();
+    assert_has(lead, "(128 MiB). /app/a.php:3 asked for 200 MiB at once:\n str_repeat\n");
+    assert!(!lead.contains("strval"), "{text}");
 }
 
 #[test]

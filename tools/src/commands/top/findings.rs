@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use prof_profile::{Metric, NodeId, Outcome};
+use prof_profile::{FailedAllocation, Metric, NodeId, Outcome};
 use serde_json::{Value, json};
 
 use super::{function_json, stack_json, stack_text};
@@ -11,24 +11,55 @@ use crate::text;
 use crate::view::{Repeat, View};
 
 const MAX_HOLDERS: usize = 3;
+const MAX_FRAMES: usize = 6;
 const MAX_REPEATS: usize = 5;
 const MAX_REPEATS_IN_JSON: usize = 1000;
 
-/// Who held the memory when the script died, if it did and the profile knows.
+/// If the script died at `memory_limit`: what it asked for then, if that was much, and who held the memory.
 pub fn memory_limit(view: &View) -> String {
-    let died = view.summaries().find(|summary| summary.outcome() == Outcome::MemoryLimit);
-    let (Some(died), Some(live)) = (died, view.values(Metric::Live)) else { return String::new() };
-    let total = view.total(Metric::Live);
-    let mut holders: Vec<NodeId> = view.node_ids().filter(|node| live[node.index()] > total / 20).collect();
+    let Some(died) = view.summaries().find(|summary| summary.outcome() == Outcome::MemoryLimit) else {
+        return String::new();
+    };
+    let refused = died.failed_allocation.as_ref().filter(|failed| failed.bytes >= died.memory_limit / 4);
+    let parts = [refused.map(refused_text), holders_text(view, refused.map_or(0, |failed| failed.bytes))];
+    if parts.iter().all(Option::is_none) {
+        return String::new();
+    }
+    let limit = text::bytes(died.memory_limit);
+    format!("{BAD}The script died at memory_limit ({limit}).{BAD:#} {}", String::from_iter(parts.into_iter().flatten()))
+}
+
+fn refused_text(failed: &FailedAllocation) -> String {
+    let frames = failed.stack.iter().take(MAX_FRAMES).map(|frame| {
+        let (name, file) = (text::safe(&frame.function), text::safe(&frame.file));
+        match text::nearby(&file) {
+            "" => format!("    {name}\n"),
+            place if name == file => format!("    {place}:{}\n", frame.line),
+            place => format!("    {name}  {DIM}{place}:{}{DIM:#}\n", frame.line),
+        }
+    });
+    let asker = failed.stack.iter().find(|frame| !frame.file.is_empty());
+    let asker = asker.map_or("It".into(), |at| format!("{}:{}", text::nearby(&text::safe(&at.file)), at.line));
+    format!("{asker} asked for {} at once:\n{}", text::bytes(failed.bytes), String::from_iter(frames))
+}
+
+/// A stack that held little beside the `refused` bytes is not to blame.
+fn holders_text(view: &View, refused: u64) -> Option<String> {
+    let (live, total) = (view.values(Metric::Live)?, view.total(Metric::Live));
+    let least = total.saturating_add(refused) / 20;
+    let mut holders: Vec<NodeId> = view.node_ids().filter(|node| live[node.index()] > least).collect();
     holders.sort_by_key(|node| Reverse(live[node.index()]));
     let stacks = holders.into_iter().take(MAX_HOLDERS).map(|node| {
         let held = live[node.index()];
         stack_text(view, node, &format!("{:>10} {:>6}  ", text::bytes(held), text::percent(held, total)))
     });
     let stacks: String = stacks.collect();
-    let (limit, total) = (text::bytes(died.memory_limit), text::bytes(total));
-    let rest = if stacks.is_empty() { "by many small stacks." } else { "most of it by:" };
-    format!("{BAD}The script died at memory_limit ({limit}).{BAD:#} {total} were held then, {rest}\n{stacks}")
+    let rest = match (stacks.is_empty(), refused) {
+        (true, 0) => ", by many small stacks.",
+        (true, _) => ".",
+        (false, _) => ", most of it by:",
+    };
+    Some(format!("{} were held then{rest}\n{stacks}", text::bytes(total)))
 }
 
 pub fn repeats_text(view: &View) -> String {
