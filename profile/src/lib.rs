@@ -32,6 +32,6 @@ pub use recorder::Recorder;
 pub use stacks::{
     FileId, Frame, FrameId, Function, FunctionId, Kind, Node, NodeId, Op, OpcodeId, SourceFile, Stacks, Stamp,
 };
-pub use summary::{FailedAllocation, Label, Mode, NamedFrame, Outcome, Summary};
+pub use summary::{FailedAllocation, Label, Mode, NamedFrame, Opcache, Outcome, Summary};
 pub use timeline::{MemoryPoint, Sample, Snapshot, Timeline};
 pub use write::Writer;

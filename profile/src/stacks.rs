@@ -47,7 +47,7 @@ impl Kind {
     }
 }
 
-/// A file's size and time of change, which tell whether it is still the file that ran.
+/// What tells whether a file is still the one that ran.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, prost::Message)]
 pub struct Stamp {
     #[prost(uint64, tag = "1")]
@@ -55,12 +55,20 @@ pub struct Stamp {
     /// Nanoseconds since 1970.
     #[prost(uint64, tag = "2")]
     pub modified_ns: u64,
+    /// The CRC-32 of the code. Where it is known, it decides and the time does not.
+    #[prost(fixed32, optional, tag = "3")]
+    pub checksum: Option<u32>,
 }
 
 impl Stamp {
     pub fn of(metadata: &std::fs::Metadata) -> Option<Self> {
         let modified = metadata.modified().ok()?.duration_since(std::time::UNIX_EPOCH).ok()?;
-        Some(Self { size: metadata.len(), modified_ns: modified.as_nanos() as u64 })
+        Some(Self { size: metadata.len(), modified_ns: modified.as_nanos() as u64, checksum: None })
+    }
+
+    /// This stamp with the size and checksum of some code.
+    pub fn of_content(self, code: &[u8]) -> Self {
+        Self { size: code.len() as u64, checksum: Some(crc32fast::hash(code)), ..self }
     }
 }
 

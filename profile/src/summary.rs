@@ -169,9 +169,31 @@ pub struct Summary {
     /// Present if the profile holds a snapshot of the heap.
     #[prost(message, optional, tag = "70")]
     pub heap: Option<crate::heap::HeapFacts>,
+
+    /// Absent if the profile does not say.
+    #[prost(message, optional, tag = "40")]
+    pub opcache: Option<Opcache>,
+}
+
+/// What explains the time that a run spent in `[compile]`.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Opcache {
+    #[prost(bool, tag = "1")]
+    pub is_on: bool,
+    /// The seconds after which a file's time of change is checked again. Absent if it never is.
+    #[prost(uint32, optional, tag = "2")]
+    pub revalidate_s: Option<u32>,
+    /// The setting whose limit the cache has reached, such as `opcache.memory_consumption`; otherwise empty.
+    #[prost(string, tag = "3")]
+    pub full: String,
 }
 
 impl Summary {
+    /// The refused allocation, if it was large enough to be a cause of the death and not just its occasion.
+    pub fn large_failed_allocation(&self) -> Option<&FailedAllocation> {
+        self.failed_allocation.as_ref().filter(|failed| failed.bytes >= self.memory_limit / 4)
+    }
+
     /// Adds a warning, unless it is there already.
     pub fn warn(&mut self, warning: &str) {
         if !self.warnings.iter().any(|known| known == warning) {

@@ -3,6 +3,7 @@
 #[macro_use]
 mod output;
 
+mod analysis;
 mod commands;
 mod export;
 mod flame;
@@ -35,6 +36,7 @@ struct Cli {
 const EXAMPLES: &str = "\
 Examples:
   prof run -- php app.php          Profile a script, summarise it and draw it
+  prof explain                     What made the newest run slow, and what to try
   prof top                         The hottest functions of the newest run
   prof report --url /checkout      Merge the requests for one URL into an HTML report
   prof diff before/ after/         What got slower

@@ -9,7 +9,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use nix::unistd::{AccessFlags, access};
 use prof_profile::{Mode, dir};
 
-use crate::commands::{flamegraph, report, top};
+use crate::commands::{explain, flamegraph, report, top};
 use crate::select::{self, Criteria, Dirs, Scope, Source};
 use crate::view::View;
 use crate::{output, text};
@@ -61,6 +61,7 @@ impl Presentation {
     pub fn show(&self, profiles: &[Source]) -> Result<()> {
         let view = View::from(select::merge(profiles)?);
         output::eprint(&format!("\n{}\n", top::summary(&view, self.limit)?));
+        output::eprint(&explain::brief(&view));
         match profiles {
             [only] => note!("the profile is {only}"),
             [first, rest @ ..] => note!("the profiles are {first} and {} more beside it", rest.len()),

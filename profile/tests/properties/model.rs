@@ -142,7 +142,7 @@ fn spell(stacks: &Stacks, node: NodeId) -> Stack {
 
 fn intern(stacks: &mut Stacks, stack: Stack) -> NodeId {
     let innermost = stack.into_iter().fold(None, |parent, Place { kind, name, file, declared, line, .. }| {
-        let stamp = |size| Stamp { size, modified_ns: 1 };
+        let stamp = |size| Stamp { size, modified_ns: 1, checksum: None };
         let file = file.map(|(path, size)| stacks.file(SourceFile { path, stamp: size.map(stamp) }));
         let function = stacks.function(Function { kind, name, file, line: declared });
         let frame = stacks.frame(Frame { last_line: range_end(line), ..Frame::at(function, line) });

@@ -9,6 +9,7 @@ pub mod clean;
 pub mod completions;
 pub mod diff;
 pub mod doctor;
+pub mod explain;
 pub mod export;
 pub mod flamegraph;
 pub mod install;
@@ -40,6 +41,7 @@ macro_rules! commands {
 commands! {
     Run run,
     Attach attach,
+    Explain explain,
     Top top,
     Flamegraph flamegraph,
     Report report,

@@ -53,6 +53,7 @@ impl Filters {
         if view.filtered_by.is_empty() {
             return Ok(());
         }
+        view.is_folded = self.fold_vendor || self.fold_builtins || !self.hide.is_empty();
         let mut is_focus = vec![self.focus.is_empty(); view.stacks.functions().len()];
         for pattern in &self.focus {
             pattern.find(view)?.into_iter().for_each(|function| is_focus[function.index()] = true);

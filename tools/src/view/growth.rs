@@ -33,7 +33,7 @@ impl View {
 }
 
 /// Without the first quarter of the run, in which classes load and caches fill, as long as two snapshots are left.
-fn after_warm_up(snapshots: &[Snapshot]) -> &[Snapshot] {
+pub fn after_warm_up(snapshots: &[Snapshot]) -> &[Snapshot] {
     let warm = snapshots.last().map_or(0, |last| last.time_ns / 4);
     let early = snapshots.iter().take_while(|snapshot| snapshot.time_ns < warm).count();
     &snapshots[early.min(snapshots.len().saturating_sub(2))..]

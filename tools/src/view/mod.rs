@@ -6,9 +6,11 @@ mod limits;
 mod names;
 mod notes;
 mod origin;
+mod phar;
 mod places;
-mod repeats;
+mod releases;
 mod source;
+mod templates;
 mod totals;
 mod tree;
 mod unify;
@@ -20,11 +22,11 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use prof_profile::{FunctionId, Kind, Metric, Mode, NodeId, Outcome, Profile, Run, Stacks, Summary};
 
 pub use filter::Filters;
+pub use growth::after_warm_up;
 pub use limits::{TEXT_LIMIT, timeline_grain_ns};
 pub use names::folded_name;
-pub use origin::Category;
+pub use origin::{Category, Role};
 pub use places::PlaceCost;
-pub use repeats::Repeat;
 pub use source::read_source;
 pub use totals::{Cost, Relative};
 pub use tree::{CallTree, Detail, DetailChoice, Label, TreeBuilder, Visit, preorder};
@@ -35,7 +37,7 @@ use crate::text;
 /// What the user can change about a profile before any view or export sees it.
 #[derive(clap::Args, Clone, Default)]
 pub struct Shape {
-    /// Read paths that start with FROM as starting with TO, to find a container's sources. May be repeated
+    /// Read paths that start with FROM as starting with TO, to find a container's sources. FROM may hold a *. May be repeated
     #[arg(long, value_name = "FROM=TO", help_heading = "Selection")]
     pub path_map: Vec<PathMap>,
     #[command(flatten)]
@@ -67,6 +69,11 @@ pub struct View {
     pub filtered_by: String,
     columns: [Option<Vec<u64>>; Metric::ALL.len()],
     names: Vec<String>,
+    layout: origin::Layout,
+    /// By `FileId`.
+    origins: Vec<origin::Origin>,
+    /// Whether a filter may have moved the cost of a built-in function to its caller.
+    is_folded: bool,
     /// What the limits did to the stacks, which a filter may hide but does not undo.
     limit_warnings: Vec<String>,
     walk: OnceLock<Vec<Visit>>,
@@ -88,10 +95,13 @@ impl View {
     fn unified(profile: Profile, path_map: &[PathMap]) -> Self {
         let columns = Metric::ALL.map(|metric| profile.values(metric).map(<[u64]>::to_vec));
         let Profile { stacks, runs, .. } = profile;
-        let (filtered_by, names, limit_warnings, walk) = Default::default();
-        let mut view = Self { stacks, runs, filtered_by, columns, names, limit_warnings, walk };
+        let (filtered_by, names, layout, origins, is_folded, limit_warnings, walk) = Default::default();
+        let mut view =
+            Self { stacks, runs, filtered_by, columns, names, layout, origins, is_folded, limit_warnings, walk };
         unify::unify(&mut view, path_map);
         view.names = names::unique_names(&view.stacks);
+        view.layout = origin::Layout::of(&view.stacks);
+        view.origins = origin::of_files(&view.stacks, &view.layout);
         view.limit_warnings = view.limit_warnings();
         view
     }
@@ -165,6 +175,11 @@ impl View {
         let period = self.summaries().map(|summary| summary.period_ns).max().unwrap_or(0);
         let busy_mean = sum(self.summaries().map(|summary| summary.cpu_ns)).checked_div(ticks).filter(|_| period > 0);
         period.min(mean.saturating_mul(3)).max(busy_mean.unwrap_or(0))
+    }
+
+    /// Whether PHP code may carry the cost of the built-in functions that it called.
+    pub fn hides_builtins(&self) -> bool {
+        self.is_folded || self.mode() == Some(Mode::Spans)
     }
 
     pub fn hit_memory_limit(&self) -> bool {

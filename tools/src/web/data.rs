@@ -1,7 +1,8 @@
 //! Packs a profile for `tools/web/src/data.js`: a head in JSON, a zero byte, and columns of varints, all deflated.
 //!
 //! The columns have one number for each node, in depth-first order: its depth, its function, its line, the last line
-//! of its range, its opline, and then its value in each of the head's metrics.
+//! of its range, its opline, the owner that is charged for it, how many nodes before it the blamed one is, its
+//! activity, and then its value in each of the head's metrics.
 //! The page numbers these nodes from 1.
 
 use std::cmp::Reverse;
@@ -10,15 +11,17 @@ use std::io::Write;
 
 use anyhow::Result;
 use flate2::{Compression, write::ZlibEncoder};
-use prof_profile::{FunctionId, Metric, Run, Summary};
+use prof_profile::{FunctionId, Metric, Mode, NodeId, Run, State, Summary};
 use prost::encoding::encode_varint;
 use serde::Serialize;
 
 use super::ReportOptions;
+use super::diagnosis::Diagnosis;
 use super::excerpt::{Excerpt, excerpts};
 use super::slowest::{SlowRequest, slowest};
+use crate::analysis::Analysis;
 use crate::text;
-use crate::view::{Repeat, View, sum, timeline_grain_ns};
+use crate::view::{View, sum, timeline_grain_ns};
 
 /// Only the slowest runs of a merge bring their timelines along.
 const MAX_TIMELINES: usize = 20;
@@ -42,11 +45,13 @@ struct Head<'a> {
     gc_runs: u64,
     peak_memory: u64,
     memory_limit: u64,
-    repeats: Vec<RepeatRow>,
+    #[serde(flatten)]
+    diagnosis: Diagnosis<'a>,
     functions: Vec<FunctionRow<'a>>,
     oplines: &'a [String],
     slowest: Vec<SlowRequest>,
     timelines: Vec<TimelineRow>,
+    why_no_timeline: Option<&'static str>,
     size: usize,
     home: Option<&'a str>,
 }
@@ -58,23 +63,18 @@ struct MetricRow {
     noun: &'static str,
     unit: &'static str,
     why_empty: Option<String>,
-}
-
-#[derive(Serialize)]
-struct RepeatRow {
-    callee: u32,
-    caller: u32,
-    calls: u64,
-    time: u64,
+    /// How many requests have recorded it, which is what a mean divides by.
+    count: u64,
 }
 
 #[derive(Serialize)]
 struct FunctionRow<'a> {
     name: &'a str,
-    kind: &'static str,
+    kind: String,
     path: Option<String>,
     line: u32,
     package: Option<String>,
+    owner: u32,
     source: Option<Excerpt>,
 }
 
@@ -124,8 +124,8 @@ impl Numbering {
 }
 
 pub fn pack(view: &View, options: ReportOptions, home: Option<&str>) -> Result<Vec<u8>> {
-    let numbering = Numbering::new(view);
-    let mut bytes = serde_json::to_vec(&head(view, &numbering, options, home)?)?;
+    let (numbering, analysis) = (Numbering::new(view), Analysis::new(view));
+    let mut bytes = serde_json::to_vec(&head(&analysis, &numbering, options, home)?)?;
     bytes.push(0);
 
     let walk = view.walk();
@@ -134,7 +134,11 @@ pub fn pack(view: &View, options: ReportOptions, home: Option<&str>) -> Result<V
     let functions = frames().map(|frame| numbering.of_function[frame.function.index()]);
     let lines = frames().map(|frame| frame.line).chain(frames().map(|frame| frame.last_line));
     let oplines = walk.iter().map(|visit| numbering.opline_of_frame[view.stacks[visit.id()].frame.index()]);
-    let shape = depths.chain(functions).chain(lines).chain(oplines);
+    let payers = walk.iter().map(|visit| analysis.owners.payer(visit.id()));
+    let number = |node: NodeId| numbering.of_node[node.index()];
+    let blamed = walk.iter().map(|visit| number(visit.id()) - number(analysis.blame.of(visit.id())));
+    let activities = walk.iter().map(|visit| analysis.activities[visit.node as usize] as u32);
+    let shape = depths.chain(functions).chain(lines).chain(oplines).chain(payers).chain(blamed).chain(activities);
     shape.for_each(|number| encode_varint(number.into(), &mut bytes));
     for values in view.metrics().filter_map(|metric| view.values(metric)) {
         walk.iter().for_each(|visit| encode_varint(values[visit.node as usize], &mut bytes));
@@ -146,27 +150,19 @@ pub fn pack(view: &View, options: ReportOptions, home: Option<&str>) -> Result<V
 }
 
 fn head<'a>(
-    view: &'a View,
+    analysis: &'a Analysis,
     numbering: &'a Numbering,
     options: ReportOptions,
     home: Option<&'a str>,
 ) -> Result<Head<'a>> {
-    let total = |field: fn(&Summary) -> u64| sum(view.summaries().map(field));
-    // The stacks' times are without the tracer's own cost, and these should agree with them.
-    let correction = sum(view.runs.iter().map(|run| run.correction_ns));
+    let view = analysis.view;
     let fullest = view.summaries().max_by_key(|summary| summary.peak_memory);
     let metric_row = |metric: Metric| MetricRow {
         name: metric.name(),
         noun: text::metric(metric),
         unit: text::Unit::of(metric).name(),
         why_empty: view.why_empty(metric),
-    };
-    let function_at = |node| numbering.of_function[view.function_at(node).index()];
-    let repeat_row = |repeat: &Repeat| RepeatRow {
-        callee: function_at(repeat.node),
-        caller: function_at(repeat.looping),
-        calls: repeat.calls_per_request,
-        time: repeat.wall_ns,
+        count: analysis.basis.count_of(metric),
     };
     let (metric, values) = view.measure(options.first.metric)?;
     let gaps = view.notable_gap_values(values);
@@ -180,18 +176,41 @@ fn head<'a>(
         metric: metric.name(),
         metrics: view.metrics().map(metric_row).collect(),
         runs: view.runs.len(),
-        duration: total(|summary| summary.duration_ns).saturating_sub(correction),
-        cpu: total(|summary| summary.cpu_ns).saturating_sub(correction),
-        gc_runs: total(|summary| summary.gc_runs),
+        duration: analysis.basis.wall_ns,
+        cpu: analysis.basis.cpu_ns,
+        gc_runs: sum(view.summaries().map(|summary| summary.gc_runs)),
         peak_memory: fullest.map_or(0, |summary| summary.peak_memory),
         memory_limit: fullest.map_or(0, |summary| summary.memory_limit),
-        repeats: view.repeats().iter().map(repeat_row).collect(),
-        functions: functions(view, &numbering.functions, options.source),
+        diagnosis: Diagnosis::new(analysis, metric, &numbering.of_function),
+        why_no_timeline: why_no_timeline(view),
+        functions: functions(analysis, &numbering.functions, options.source),
         oplines: &numbering.oplines,
         slowest: slowest(view),
         timelines: timelines(&view.runs, &numbering.of_node),
         size: view.stacks.nodes().len() + 1,
         home,
+    })
+}
+
+fn why_no_timeline(view: &View) -> Option<&'static str> {
+    if view.runs.iter().any(|run| !run.timeline.samples.is_empty()) {
+        return None;
+    }
+    let is_trace = view.mode() == Some(Mode::Trace);
+    Some(match view.runs.first()?.state {
+        _ if view.summaries().all(Summary::is_rolled_up) => "These requests were rolled up, which keeps no timeline.",
+        _ if view.runs.len() > 1
+            && view.total(Metric::Wall) > 0
+            && view.runs.iter().all(|run| run.state == State::Finished) =>
+        {
+            "Too many profiles were merged to keep their timelines. Select fewer, such as with --slowest 20."
+        }
+        State::Running if is_trace => "A trace writes its timeline when it ends, and this one is still running.",
+        State::Unfinished | State::Cut if is_trace => {
+            "A trace writes its timeline when it ends, and this process was killed."
+        }
+        _ if !view.filtered_by.is_empty() => "No sample is left after the filters.",
+        _ => "No sample was taken.",
     })
 }
 
@@ -221,14 +240,16 @@ fn facts(view: &View) -> Vec<String> {
     filters.into_iter().chain(phrases.into_iter().filter_map(agreed)).collect()
 }
 
-fn functions<'a>(view: &'a View, ids: &[FunctionId], with_source: bool) -> Vec<FunctionRow<'a>> {
+fn functions<'a>(analysis: &'a Analysis, ids: &[FunctionId], with_source: bool) -> Vec<FunctionRow<'a>> {
+    let view = analysis.view;
     let mut sources = if with_source { excerpts(view, ids) } else { Default::default() };
     let row = |&id: &FunctionId| FunctionRow {
         name: view.name(id),
-        kind: ["user", "builtin", "script", "engine", "span", "query", "http"][view.stacks[id].kind as usize],
+        kind: format!("{:?}", view.stacks[id].kind).to_lowercase(),
         path: view.path(id),
         line: view.stacks[id].line,
         package: view.package(id),
+        owner: analysis.owners.of_function(id),
         source: sources.remove(&id),
     };
     ids.iter().map(row).collect()

@@ -1,6 +1,7 @@
 //! The pages of `prof report` and `prof serve`. Each is one file, put together from the sources in `tools/web`.
 
 mod data;
+mod diagnosis;
 mod excerpt;
 mod page;
 mod slowest;

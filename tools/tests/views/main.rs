@@ -1,12 +1,15 @@
 //! The reading commands, run on profiles whose every value is known.
 
 mod annotate;
+mod blame;
 mod check;
 mod diff;
 mod endpoints;
+mod explain;
 mod exports;
 mod flamegraph;
 mod limits;
+mod releases;
 mod selection;
 mod support;
 mod text;

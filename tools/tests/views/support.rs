@@ -50,6 +50,7 @@ impl Sketch {
                 }
                 None if frame.starts_with('[') => Function::named(Kind::Engine, frame),
                 None if frame.starts_with("SELECT") => Function::named(Kind::Query, frame),
+                None if frame.starts_with("https:") => Function::named(Kind::Http, frame),
                 None => Function::named(Kind::Builtin, frame),
             };
             let function = stacks.function(function);
@@ -67,9 +68,21 @@ impl Sketch {
     }
 
     /// Stacks that run one after the other, each for so many milliseconds, half of them on the processor.
-    pub fn timed(mut self, stacks: &[(&str, u64)]) -> Self {
+    pub fn timed(self, stacks: &[(&str, u64)]) -> Self {
+        self.on_processor(50, stacks)
+    }
+
+    pub fn computing(self, stacks: &[(&str, u64)]) -> Self {
+        self.on_processor(100, stacks)
+    }
+
+    pub fn waiting(self, stacks: &[(&str, u64)]) -> Self {
+        self.on_processor(0, stacks)
+    }
+
+    fn on_processor(mut self, percent: u64, stacks: &[(&str, u64)]) -> Self {
         for &(stack, ms) in stacks {
-            let (node, wall_ns, cpu_ns) = (self.node(stack), ms * MS, ms * MS / 2);
+            let (node, wall_ns, cpu_ns) = (self.node(stack), ms * MS, ms * MS * percent / 100);
             self.recorder.add(Metric::Wall, node, wall_ns);
             self.recorder.add(Metric::Cpu, node, cpu_ns);
             let summary = &mut self.summary;

@@ -11,9 +11,9 @@ fn recursion_counts_once_in_a_total() {
     assert_eq!(costs["App\\Cart::total"], [100 * MS, 550 * MS]);
     assert_eq!(costs["md5"], [120 * MS, 120 * MS]);
     let text = place.prof("top");
-    assert_has(&text, "1.00 s wall, 500 ms CPU, 50.0% waiting");
+    assert_has(&text, "1.00 s wall, 500 ms CPU, 20.0% waiting, 28.5% short of CPU");
     assert_has(&text, "100 ms 10.0% 550 ms 55.0% App\\Cart::total /app/Cart.php:10");
-    assert_has(&text, "md5 from /app/vendor/twig/twig/Render.php:6");
+    assert_has(&text, "md5 58.3% from /app/index.php:4");
     assert_eq!(place.json("top --sort total -n 1")["rows"][0]["name"], "/app/index.php");
     assert_eq!(place.json("top --metric CPU")["total"], 500 * MS);
     place.refuses("top --metric calls", "PROF_MODE=trace");

@@ -63,7 +63,7 @@ export async function loadProfile() {
   const head = JSON.parse(new TextDecoder().decode(bytes.subarray(0, headEnd)));
   const column = columnReader(bytes, headEnd + 1, head.size);
   const links = linksOf(column());
-  const [fn, line] = Array.from({ length: 4 }, () => new Int32Array(column()));
+  const [fn, line] = Array.from({ length: 7 }, () => new Int32Array(column()));
   fn[0] = -1;
   return { ...head, ...links, fn, line, values: Object.fromEntries(head.metrics.map(({ name }) => [name, column()])) };
 }

@@ -6,9 +6,10 @@ use prof_profile::{FailedAllocation, Metric, NodeId, Outcome};
 use serde_json::{Value, json};
 
 use super::{function_json, stack_json, stack_text};
+use crate::analysis::{Analysis, Place, Repeat};
 use crate::output::{BAD, BOLD, DIM};
 use crate::text;
-use crate::view::{Repeat, View};
+use crate::view::View;
 
 const MAX_HOLDERS: usize = 3;
 const MAX_FRAMES: usize = 6;
@@ -20,7 +21,7 @@ pub fn memory_limit(view: &View) -> String {
     let Some(died) = view.summaries().find(|summary| summary.outcome() == Outcome::MemoryLimit) else {
         return String::new();
     };
-    let refused = died.failed_allocation.as_ref().filter(|failed| failed.bytes >= died.memory_limit / 4);
+    let refused = died.large_failed_allocation();
     let parts = [refused.map(refused_text), holders_text(view, refused.map_or(0, |failed| failed.bytes))];
     if parts.iter().all(Option::is_none) {
         return String::new();
@@ -62,24 +63,26 @@ fn holders_text(view: &View, refused: u64) -> Option<String> {
     Some(format!("{} were held then{rest}\n{stacks}", text::bytes(total)))
 }
 
-pub fn repeats_text(view: &View) -> String {
-    let repeats = view.repeats();
+pub fn repeats_text(analysis: &Analysis) -> String {
+    let (view, repeats) = (analysis.view, analysis.repeats());
     if repeats.is_empty() {
         return String::new();
     }
     let mut text = format!("\n{BOLD}Likely N+1: one stack makes the same kind of call many times{BOLD:#}\n");
-    for &Repeat { node, looping, calls_per_request, calls, wall_ns } in repeats.iter().take(MAX_REPEATS) {
-        let time = text::duration((u128::from(wall_ns) * u128::from(calls_per_request) / u128::from(calls)) as u64);
-        let each = if view.runs.len() > 1 { " per request" } else { "" };
+    for repeat @ &Repeat { node, looping, calls_per_request, .. } in repeats.iter().take(MAX_REPEATS) {
+        let (time, each) = (text::duration(repeat.wall_per_request_ns()), analysis.basis.per());
         let name = text::shorten(view.name(view.function_at(node)), 200);
         text += &format!("{:>7} × {name}  {DIM}{time}{each}{DIM:#}\n", text::count(calls_per_request));
 
-        let in_loop = view.function_at(looping);
-        text += &format!(
-            "          the loop is in {}  {DIM}{}{DIM:#}\n",
-            view.short_name(in_loop),
-            view.location(in_loop, 0)
-        );
+        let mut name_frame = |words: &str, node: NodeId| {
+            let Place { function, line } = Place::of(view, node);
+            let (name, place) = (view.short_name(function), view.location(function, line));
+            text += &format!("          {words} {name}  {DIM}{place}{DIM:#}\n");
+        };
+        name_frame("the loop is in", looping);
+        if let Some(own) = analysis.blame.own(node).filter(|&own| view.function_at(own) != view.function_at(looping)) {
+            name_frame("asked for by", own);
+        }
         let between = view.stacks.ancestry(node).skip(1).take_while(|&step| step > looping);
         let mut between: Vec<&str> = between.map(|step| view.short_name(view.function_at(step))).collect();
         between.reverse();
@@ -96,10 +99,13 @@ pub fn repeats_text(view: &View) -> String {
     text
 }
 
-pub fn repeats_json(view: &View) -> Value {
+pub fn repeats_json(analysis: &Analysis) -> Value {
+    let view = analysis.view;
     let describe = |repeat: Repeat| {
         let in_loop = view.function_at(repeat.looping);
+        let cause = Place::of(view, analysis.blame.of(repeat.node));
         json!({
+            "cause": function_json(view, cause.function, cause.known_line(view).unwrap_or(0)),
             "name": view.name(view.function_at(repeat.node)),
             "calls": repeat.calls,
             "calls_per_request": repeat.calls_per_request,
@@ -108,5 +114,5 @@ pub fn repeats_json(view: &View) -> Value {
             "stack": stack_json(view, repeat.node),
         })
     };
-    view.repeats().into_iter().take(MAX_REPEATS_IN_JSON).map(describe).collect()
+    analysis.repeats().into_iter().take(MAX_REPEATS_IN_JSON).map(describe).collect()
 }

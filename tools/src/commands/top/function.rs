@@ -59,8 +59,10 @@ impl Family {
         let mut text =
             format!("{BOLD}{name}{BOLD:#}  {place}\nself {own} ({own_share}), total {at_least}{total} ({share})");
         if let Some(calls) = self.calls.filter(|&calls| calls > 0) {
-            let each = text::amount(top.metric, self.cost.total / calls);
-            text += &format!(", {}, {at_least}{each} per call", text::plural(calls as usize, "call"));
+            text += &format!(", {}", text::plural(calls as usize, "call"));
+            if top.has_calls_of_all_runs() {
+                text += &format!(", {at_least}{} per call", text::amount(top.metric, self.cost.total / calls));
+            }
         }
         text += "\n";
         for (title, relatives, are_callers) in [("caller", &self.callers, true), ("callee", &self.callees, false)] {

@@ -10,6 +10,7 @@ use anyhow::Result;
 use prof_profile::{FunctionId, Metric, NodeId};
 use serde_json::{Value, json};
 
+use crate::analysis::Analysis;
 use crate::output::{self, BOLD, CAUTION, DIM};
 use crate::pattern::Pattern;
 use crate::select::Input;
@@ -65,7 +66,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
     let view = args.input.load()?;
     let (metric, values) = view.measure(if args.growth { Some(Metric::Live) } else { args.metric.metric })?;
-    let top = Top { view: &view, metric, values, total: view.total(metric), limit };
+    let top = Top { view: &view, analysis: Analysis::new(&view), metric, values, total: view.total(metric), limit };
     let body: Box<dyn Body> = match &args.function {
         Some(pattern) => Box::new(function::Relatives::new(&top, pattern)?),
         None if args.growth => Box::new(growth::Growth::new(&top)?),
@@ -78,16 +79,17 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// What `prof top --limit <limit>` prints, warnings included, for [`output::print`] or [`output::eprint`].
+/// What `prof top --limit <limit>` prints, warnings included, for [`output::eprint`].
 pub fn summary(view: &View, limit: usize) -> Result<String> {
     let (metric, values) = view.measure(None)?;
-    let top = Top { view, metric, values, total: view.total(metric), limit };
+    let top = Top { view, analysis: Analysis::new(view), metric, values, total: view.total(metric), limit };
     Ok(top.text(&Ranking::new(&top, By::Function, Order::Own)?))
 }
 
 /// What every form of the command works from.
 struct Top<'a> {
     view: &'a View,
+    analysis: Analysis<'a>,
     metric: Metric,
     values: &'a [u64],
     total: u64,
@@ -109,26 +111,19 @@ impl Top<'_> {
             None => body.text(self),
         };
         let warnings = view.warnings().into_iter().map(|warning| format!("{CAUTION}warning:{CAUTION:#} {warning}\n"));
-        let remarks = warnings.chain(view.notes().into_iter().map(|note| format!("{DIM}{note}{DIM:#}\n"))).collect();
+        let notes = self.analysis.basis.describe_sums(self.metric).into_iter().chain(view.notes());
+        let remarks = warnings.chain(notes.map(|note| format!("{DIM}{note}{DIM:#}\n"))).collect();
         let parts = [findings::memory_limit(view), self.heading(), body, remarks];
         parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
     }
 
     fn heading(&self) -> String {
         let view = self.view;
-        let wall = sum(view.summaries().map(|summary| summary.duration_ns));
-        let cpu = sum(view.summaries().map(|summary| summary.cpu_ns));
-        let mut facts = vec![format!("{} wall", text::duration(wall)), format!("{} CPU", text::duration(cpu))];
-        if view.runs.len() > 1 {
-            facts[0] += &format!(" ({} each)", text::duration(wall / view.runs.len() as u64));
-        }
-        if wall.saturating_sub(cpu) > wall / 10 {
-            facts.push(format!("{} waiting", text::percent(wall - cpu, wall)));
-        }
-        let peak = view.summaries().map(|summary| summary.peak_memory).max().unwrap_or(0);
-        facts.extend((peak > 0).then(|| format!("peak memory {}", text::bytes(peak))));
-        let gc_runs = sum(view.summaries().map(|summary| summary.gc_runs));
-        facts.extend((gc_runs > 0).then(|| text::plural(gc_runs as usize, "GC run")));
+        let mut facts = self.analysis.totals();
+        let split = self.analysis.time_split();
+        let (parts, whole) = (split.parts(), sum(split.parts().map(|(_, time)| time)));
+        let notable = parts[1..].iter().filter(|(_, time)| *time > whole / 10);
+        facts.splice(2..2, notable.map(|(name, time)| format!("{} {name}", text::percent(*time, whole))));
         let mode = view.mode().map_or(String::new(), |mode| format!(" ({} mode)", mode.name()));
         format!("{BOLD}{}{BOLD:#}{mode}\n{}\n", view.title(), facts.join(", "))
     }
@@ -139,6 +134,7 @@ impl Top<'_> {
         let common = json!({
             "title": view.title(),
             "profiles": view.runs.len(),
+            "requests": self.analysis.basis.count_of(self.metric),
             "mode": view.mode().map(|mode| mode.name()),
             "metric": self.metric.name(),
             "unit": Unit::of(self.metric).name(),
@@ -150,6 +146,11 @@ impl Top<'_> {
             "notes": view.notes(),
         });
         joined(common, body.json(self))
+    }
+
+    /// Whether the calls come from the same runs as the amounts, so that one may be divided by the other.
+    fn has_calls_of_all_runs(&self) -> bool {
+        self.analysis.basis.count_of(Metric::Calls) == self.analysis.basis.count_of(self.metric)
     }
 
     /// The sign before a total that may lack this much, if that could show in its share.

@@ -4,11 +4,12 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
-use prof_profile::{FrameId, FunctionId, Kind, Metric, NodeId};
+use prof_profile::{FrameId, FunctionId, Metric, NodeId};
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
 use super::{Body, Top, findings, function_json, joined, stack_json, stack_text};
+use crate::analysis::{Analysis, Place};
 use crate::output::{self, DIM};
 use crate::text;
 use crate::view::{Category, Cost, Detail, View, add, sum};
@@ -25,7 +26,7 @@ pub enum By {
     Opcode,
     #[value(alias = "files")]
     File,
-    /// Composer packages, and WordPress's plugins and themes
+    /// Packages, plugins and themes, each with what it makes others do
     #[value(alias = "packages")]
     Package,
     /// Whole stacks
@@ -73,9 +74,9 @@ const MAX_STACKS: usize = 10_000;
 
 impl Ranking {
     pub fn new(top: &Top, by: By, order: Order) -> Result<Self> {
-        let mut rows = rows(top.view, top.values, by)?;
+        let mut rows = rows(&top.analysis, top.values, by)?;
         if let Some(gaps) = top.view.notable_gap_values(top.values).filter(|_| by != By::Stack) {
-            let seen = self::rows(top.view, &gaps, by)?.into_iter().map(|row| (row.subject, row.cost.total));
+            let seen = self::rows(&top.analysis, &gaps, by)?.into_iter().map(|row| (row.subject, row.cost.total));
             let (seen, all) = (BTreeMap::from_iter(seen), sum(gaps));
             rows.iter_mut().for_each(|row| row.missing = all - seen.get(&row.subject).map_or(0, |&seen| seen.min(all)));
         }
@@ -115,22 +116,21 @@ impl Ranking {
         };
         titles.extend(words.iter().map(|&word| word.into()));
 
-        let call_sites = if self.by == By::Function { call_sites(view, top.values) } else { Default::default() };
+        let causes = if self.by == By::Function { causes(&top.analysis, top.values) } else { Default::default() };
         let rows = self.rows.iter().map(|Row { subject, cost, count, missing }| {
             let mut cells = [top.cells(cost.own), top.cells(cost.total)].concat();
             let at_least = top.at_least(*missing);
             cells[2].insert_str(0, at_least);
             let count = count.filter(|&count| count > 0);
             cells.extend(has_counts.then(|| count.map(text::count).unwrap_or_default()));
-            let per_call = count.map(|calls| format!("{at_least}{}", text::amount(top.metric, cost.total / calls)));
+            let per_call = count
+                .filter(|_| top.has_calls_of_all_runs())
+                .map(|calls| format!("{at_least}{}", text::amount(top.metric, cost.total / calls)));
             cells.extend(has_per_call.then(|| per_call.unwrap_or_default()));
             match subject {
                 &Subject::Function(id) => {
-                    let place = match call_sites.get(&id) {
-                        Some(&(caller, 0)) => format!("from {}", view.short_name(caller)),
-                        Some(&(caller, line)) => format!("from {}", view.location(caller, line)),
-                        None => view.location(id, 0),
-                    };
+                    let place =
+                        causes.get(&id).map_or_else(|| view.location(id, 0), |&it| cause_text(view, it, cost.own));
                     cells.extend([view.short_name(id).into(), place]);
                 }
                 Subject::Place(id, line, opline) => {
@@ -157,7 +157,7 @@ impl Body for Ranking {
         if self.left_out > 0 {
             text += &format!("{DIM}… and {} more{DIM:#}\n", text::count(self.left_out as u64));
         }
-        text + &findings::repeats_text(top.view)
+        text + &findings::repeats_text(&top.analysis)
     }
 
     fn json(&self, top: &Top) -> Value {
@@ -173,11 +173,12 @@ impl Body for Ranking {
             let costs = json!({"self": cost.own, "total": cost.total, self.count_title(): count});
             joined(joined(subject, costs), super::upper_bound_json(cost.total, *missing))
         };
-        json!({"rows": self.rows.iter().map(row).collect::<Value>(), "repeats": findings::repeats_json(view)})
+        json!({"rows": self.rows.iter().map(row).collect::<Value>(), "repeats": findings::repeats_json(&top.analysis)})
     }
 }
 
-fn rows(view: &View, values: &[u64], by: By) -> Result<Vec<Row>> {
+fn rows(analysis: &Analysis, values: &[u64], by: By) -> Result<Vec<Row>> {
+    let view = analysis.view;
     let row = |subject, cost, count| Row { subject, cost, count, missing: 0 };
     Ok(match by {
         By::Function => {
@@ -199,11 +200,11 @@ fn rows(view: &View, values: &[u64], by: By) -> Result<Vec<Row>> {
                 |id: FrameId| Subject::Place(view.stacks[id].function, view.stacks[id].line, Some(view.opline(id)));
             oplines.map(|(id, place)| row(subject(id), place.cost, place.runs)).collect()
         }
-        By::File => groups(view, values, |id| view.path(id)),
-        By::Package => groups(view, values, |id| {
-            view.stacks[id].file?;
-            Some(view.package(id).unwrap_or_else(|| Category::Application.name().into()))
-        }),
+        By::File => files(view, values),
+        By::Package => {
+            let costs = analysis.owners.all.iter().zip(analysis.owners.costs(view, values));
+            costs.map(|(owner, cost)| row(Subject::Group(owner.name.clone()), cost, None)).collect()
+        }
         By::Stack => {
             let (totals, calls) = (view.inclusive(values), view.values(Metric::Calls));
             let cost = |node: NodeId| Cost { own: values[node.index()], total: totals[node.index()] };
@@ -213,14 +214,14 @@ fn rows(view: &View, values: &[u64], by: By) -> Result<Vec<Row>> {
     })
 }
 
-/// A function that has no group, such as a built-in one, counts for the group of its caller.
-fn groups(view: &View, values: &[u64], name_of: impl Fn(FunctionId) -> Option<String>) -> Vec<Row> {
+/// A function that has no file, such as a built-in one, counts for the file of its caller.
+fn files(view: &View, values: &[u64]) -> Vec<Row> {
     let mut ids = FxHashMap::from_iter([(Category::Engine.name().to_owned(), 0)]);
     let of_function: Vec<Option<usize>> = (view.function_ids())
         .map(|id| {
             let next = ids.len();
             let gap = || view.is_truncated(id).then(|| view.name(id).to_owned());
-            Some(*ids.entry(name_of(id).or_else(gap)?).or_insert(next))
+            Some(*ids.entry(view.path(id).or_else(gap)?).or_insert(next))
         })
         .collect();
     let inclusive = view.inclusive(values);
@@ -238,31 +239,26 @@ fn groups(view: &View, values: &[u64], name_of: impl Fn(FunctionId) -> Option<St
         .collect()
 }
 
-/// For each function that has no source, the place from which it costs most. For a statement or an HTTP call that
-/// is the application's function, if there is one, since a library sends them all from one line.
-fn call_sites(view: &View, values: &[u64]) -> FxHashMap<FunctionId, (FunctionId, u32)> {
-    let categories: Vec<Category> = view.function_ids().map(|id| view.category(id)).collect();
-    let category = |node: NodeId| categories[view.function_at(node).index()];
+/// For each function that has no source: the line that causes most of its own cost, and how much.
+fn causes(analysis: &Analysis, values: &[u64]) -> FxHashMap<FunctionId, (Place, u64)> {
+    let view = analysis.view;
     let mut amounts = FxHashMap::default();
-    for (node, (code, &value)) in view.node_ids().zip(view.code_frames().into_iter().zip(values)) {
-        if let Some(mut code) = code.filter(|_| value > 0 && view.stacks.function_of(node).file.is_none()) {
-            if category(node) == Category::External {
-                let is_own = |&at: &NodeId| {
-                    category(at) == Category::Application && view.stacks.function_of(at).kind == Kind::User
-                };
-                code = view.stacks.ancestry(node).find(is_own).map_or(code, |own| view.stacks[own].frame);
-            }
-            let is_code = |&at: &NodeId| view.stacks[at].frame == code;
-            if let Some(gap) =
-                view.stacks.ancestry(node).skip(1).take_while(|at| !is_code(at)).find(|&at| view.is_gap(at))
-            {
-                code = view.stacks[gap].frame;
-            }
-            let site = (view.stacks[code].function, view.stacks[code].line);
-            add(amounts.entry((view.function_at(node), site)).or_default(), value);
+    for (node, &value) in view.node_ids().zip(values) {
+        let blamed = analysis.blame.of(node);
+        if value > 0 && blamed != node && view.stacks.function_of(node).file.is_none() {
+            add(amounts.entry((view.function_at(node), Place::of(view, blamed))).or_default(), value);
         }
     }
-    let mut sites: Vec<_> = amounts.into_iter().collect();
-    sites.sort_unstable_by_key(|&(site, amount)| (amount, site));
-    sites.into_iter().map(|(site, _)| site).collect()
+    let mut causes = Vec::from_iter(amounts);
+    causes.sort_unstable_by_key(|&(cause, amount)| (amount, cause));
+    causes.into_iter().map(|((function, place), amount)| (function, (place, amount))).collect()
+}
+
+/// `from src/Repo.php:41`, after that line's own part of the function's cost unless it has caused all of it.
+fn cause_text(view: &View, (Place { function, line }, amount): (Place, u64), whole: u64) -> String {
+    let part = if amount >= whole - whole / 200 { String::new() } else { format!("{} ", text::percent(amount, whole)) };
+    format!(
+        "{part}from {}",
+        if line == 0 { view.short_name(function).to_owned() } else { view.location(function, line) }
+    )
 }

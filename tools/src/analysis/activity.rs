@@ -1,0 +1,90 @@
+//! How the time divides into computing, waiting, compiling, collecting and being short of CPU.
+//!
+//! PHP code and most built-in functions cannot block. Time that such a stack spent off the processor was therefore
+//! taken from it by the scheduler, and is no wait of the program's.
+
+use prof_profile::{Kind, Metric};
+
+use super::Analysis;
+use super::words::FunctionSet;
+use crate::view::{View, add};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Activity {
+    CannotBlock,
+    MayBlock,
+    Compiling,
+    Collecting,
+}
+
+/// Built-in functions that only compute. Any other is taken to be able to block.
+const COMPUTING: &str = "array_* str* preg_* mb_* substr* json_* ctype_* iconv* grapheme_* bc* gmp_* sodium_* \
+    *sort in_array count range min max abs round floor ceil sqrt pow exp log sin cos intdiv fmod *rand rand* \
+    md5 sha1 crc32 hash hash_hmac hash_pbkdf2 hash_update hash_final password_* crypt openssl_*crypt openssl_pbkdf2 \
+    implode explode join *trim sprintf vsprintf number_format levenshtein similar_text soundex metaphone ucfirst \
+    ucwords lcfirst wordwrap nl2br addslashes html* *urlencode *urldecode base64_* bin2hex hex2bin pack unpack ord chr \
+    serialize unserialize token_get_all PhpToken::* gzcompress gzuncompress gzdeflate gzinflate gzencode gzdecode \
+    date gmdate mktime microtime hrtime time DateTime* Reflection* SplObjectStorage::* SplFixedArray::* Spl*Heap::* \
+    ArrayObject::* ArrayIterator::* DOMXPath::* iterator_* debug_backtrace call_user_func* func_get_args extract compact";
+/// The names among those that reach a stream after all.
+const STREAMS: &str = "stream_* streamWrapper* mb_send_mail";
+
+pub(super) fn of_nodes(view: &View) -> Vec<Activity> {
+    let (computing, streams) = (FunctionSet::named(view, COMPUTING), FunctionSet::named(view, STREAMS));
+    let of_function =
+        Vec::from_iter(view.function_ids().map(|id| match (view.stacks[id].kind, &*view.stacks[id].name) {
+            (Kind::Engine, b"[compile]") => Activity::Compiling,
+            (Kind::Engine, b"[gc]") => Activity::Collecting,
+            (Kind::Builtin, _) if computing.contains(id) && !streams.contains(id) => Activity::CannotBlock,
+            (Kind::Builtin | Kind::Engine, _) => Activity::MayBlock,
+            (kind, _) if kind.is_external() => Activity::MayBlock,
+            // A filter or the plain module may have folded a wait into its caller.
+            _ if view.hides_builtins() => Activity::MayBlock,
+            _ => Activity::CannotBlock,
+        }));
+    let of_node = |node| match view.is_being_compiled(node) {
+        true => Activity::Compiling,
+        false => of_function[view.function_at(node).index()],
+    };
+    view.node_ids().map(of_node).collect()
+}
+
+/// In nanoseconds, summed over the runs.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct TimeSplit {
+    pub computing: u64,
+    pub waiting: u64,
+    pub compiling: u64,
+    pub collecting: u64,
+    pub starved: u64,
+}
+
+impl TimeSplit {
+    pub fn parts(self) -> [(&'static str, u64); 5] {
+        let Self { computing, waiting, compiling, collecting, starved } = self;
+        [
+            ("computing", computing),
+            ("waiting", waiting),
+            ("compiling", compiling),
+            ("collecting", collecting),
+            ("short of CPU", starved),
+        ]
+    }
+}
+
+impl Analysis<'_> {
+    /// The parts add up to the wall time of the stacks.
+    pub fn time_split(&self) -> TimeSplit {
+        let wall = self.view.values(Metric::Wall).unwrap_or_default();
+        let cpu = self.view.values(Metric::Cpu).unwrap_or(wall);
+        let mut sums = [[0; 2]; 4];
+        for ((&activity, &wall), &cpu) in self.activities.iter().zip(wall).zip(cpu) {
+            add(&mut sums[activity as usize][0], wall);
+            add(&mut sums[activity as usize][1], cpu);
+        }
+        let [[busy, busy_cpu], [blocking, blocking_cpu], [compiling, _], [collecting, _]] = sums;
+        let (starved, waiting) = (busy.saturating_sub(busy_cpu), blocking.saturating_sub(blocking_cpu));
+        let computing = (busy - starved).saturating_add(blocking - waiting);
+        TimeSplit { computing, waiting, compiling, collecting, starved }
+    }
+}
