@@ -5,9 +5,12 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use prof_profile::{
-    Function, Kind, Label, MemoryPoint, Metric, Mode, Recorder, Sample, SourceFile, Stamp, Summary, Writer,
+    Frame, Function, Kind, Label, MemoryPoint, Metric, Mode, Node, Recorder, Sample, SourceFile, Stamp, Summary, Writer,
 };
 use serde::Deserialize;
+
+const PERIOD_NS: u64 = 100_000;
+const LONGEST_SAMPLE_NS: u64 = 10_000_000;
 
 #[derive(Deserialize, Default)]
 #[serde(default, deny_unknown_fields)]
@@ -37,6 +40,7 @@ struct Call {
     path: Option<String>,
     declared: u32,
     line: u32,
+    last_line: u32,
 }
 
 fn main() -> anyhow::Result<()> {
@@ -44,6 +48,7 @@ fn main() -> anyhow::Result<()> {
     let description: Description = serde_json::from_reader(std::io::stdin().lock())?;
     let mut recorder = Recorder::new(&[Metric::Wall, Metric::Cpu]);
     let mut summary = Summary {
+        period_ns: PERIOD_NS,
         id: description.id,
         mode: Mode::from_setting(&description.mode).unwrap_or(Mode::Sample).into(),
         finished: true,
@@ -65,14 +70,15 @@ fn main() -> anyhow::Result<()> {
     }
     for Stack { frames, values } in description.stacks {
         let mut innermost = None;
-        for Call { name, kind, path, declared, line } in frames {
+        for Call { name, kind, path, declared, line, last_line } in frames {
             let file = path.map(|path| {
                 let stamp = std::fs::metadata(&path).ok().and_then(|metadata| Stamp::of(&metadata));
                 recorder.stacks.file(SourceFile { path: path.into(), stamp })
             });
             let function = Function { kind: Kind::try_from(kind)?, name: name.into(), file, line: declared };
             let function = recorder.stacks.function(function);
-            innermost = Some(recorder.stacks.call(innermost, function, line));
+            let frame = recorder.stacks.frame(Frame { last_line, ..Frame::at(function, line) });
+            innermost = Some(recorder.stacks.node(Node { parent: innermost, frame }));
         }
         let node = innermost.expect("a stack with a frame");
         let value = |metric: Metric| values.get(metric.name()).copied().unwrap_or(0);
@@ -81,9 +87,14 @@ fn main() -> anyhow::Result<()> {
         summary.duration_ns += wall_ns;
         summary.cpu_ns += cpu_ns;
         let time_ns = summary.duration_ns;
-        recorder.timeline.push_sample(Sample { time_ns, node: node.0, wall_ns, cpu_ns });
+        let count = wall_ns.div_ceil(LONGEST_SAMPLE_NS);
+        for later in (0..count).rev() {
+            let (wall_ns, cpu_ns) = (wall_ns / count, cpu_ns / count);
+            recorder.timeline.push_sample(Sample { time_ns: time_ns - later * wall_ns, node: node.0, wall_ns, cpu_ns });
+        }
         recorder.timeline.memory.push(MemoryPoint { time_ns, bytes: (1 << 20) + time_ns / 200 });
     }
+    summary.ticks = summary.duration_ns / PERIOD_NS;
     Writer::create(&dir, &summary, &recorder.take_batch())?;
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! What the analysis has decided, as the part of the page's head that `tools/web/src/data.js` describes.
 
-use prof_profile::{FunctionId, Metric};
+use prof_profile::FunctionId;
 use serde::Serialize;
 
 use crate::analysis::{Analysis, Finding, Place, Repeat, Step};
@@ -34,7 +34,6 @@ struct BasisRow {
     noun: &'static str,
     elapsed: u64,
     processes: Option<usize>,
-    text: Option<String>,
     filtered: bool,
 }
 
@@ -65,8 +64,6 @@ struct RepeatRow {
     /// The blamed function and its line.
     caller: u32,
     line: u32,
-    /// The function in which the calls multiply.
-    looping: u32,
     calls: u64,
     time: u64,
     time_per_request: u64,
@@ -74,7 +71,7 @@ struct RepeatRow {
 
 impl<'a> Diagnosis<'a> {
     /// `numbers` has the page's number for each function, or `u32::MAX` for one that no stack uses.
-    pub fn new(analysis: &'a Analysis, metric: Metric, numbers: &[u32]) -> Self {
+    pub fn new(analysis: &'a Analysis, numbers: &[u32]) -> Self {
         let (view, basis) = (analysis.view, &analysis.basis);
         let number = |function: FunctionId| numbers[function.index()];
         let frame_row = |step: &Step| {
@@ -99,7 +96,6 @@ impl<'a> Diagnosis<'a> {
                 callee: number(view.function_at(repeat.node)),
                 caller: number(cause.function),
                 line: cause.line,
-                looping: number(view.function_at(repeat.looping)),
                 calls: repeat.calls_per_request,
                 time: repeat.wall_ns,
                 time_per_request: repeat.wall_per_request_ns(),
@@ -114,7 +110,6 @@ impl<'a> Diagnosis<'a> {
                 noun: basis.noun,
                 elapsed: basis.elapsed_ns,
                 processes: basis.processes,
-                text: basis.describe_sums(metric),
                 filtered: !view.filtered_by.is_empty(),
             },
             no_findings: findings.is_empty().then(|| analysis.why_no_findings()),

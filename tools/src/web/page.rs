@@ -20,9 +20,10 @@ macro_rules! embed {
 /// `packed` is what `data::pack` returns.
 pub fn report_page(title: &str, packed: &[u8]) -> String {
     let scripts = embed!("src", ".js":
-        "dom" "format" "search" "state" "data" "costs" "owners" "relations" "boxes" "widgets" "app" "box-canvas" "graphs"
-        "strip" "findings" "summary" "functions" "source" "details" "controls" "report");
-    page(title, POLICY, embed!("style", ".css": "base" "report"), scripts, &BASE64_STANDARD.encode(packed))
+        "dom" "format" "theme" "widgets" "drag" "boxes" "box-canvas" "names" "requests" "search" "state" "data" "costs"
+        "owners" "relations" "app" "graphs" "strip" "tiles" "findings" "summary" "functions" "source" "details"
+        "controls" "report" "start-report");
+    page(title, POLICY, embed!("style", ".css": "base" "widgets" "report"), scripts, &BASE64_STANDARD.encode(packed))
 }
 
 /// `listing` is JSON.

@@ -46,7 +46,7 @@ fn odd_names_stay_distinct_and_leave_each_format_valid() {
     for command in ["flamegraph", "flamegraph --inverted", "diff . ."] {
         place.prof(&format!("{command} -o out.svg"));
         assert_eq!(blocks(&place).len(), functions + 1);
-        assert_eq!(fs::read_to_string(place.join("out.svg")).unwrap().matches("</script>").count(), 2);
+        assert_eq!(fs::read_to_string(place.join("out.svg")).unwrap().matches("</script>").count(), 1);
     }
     for format in ["speedscope", "chrome"] {
         serde_json::from_str::<serde_json::Value>(&place.prof(&format!("export --format {format}"))).unwrap();

@@ -2,32 +2,35 @@
 
 import { Costs } from "./costs.js";
 import { whenChanged } from "./dom.js";
-import { Owners, themeColours } from "./owners.js";
+import { Owners } from "./owners.js";
 import { searchFor } from "./search.js";
 import { fragmentOf, parseState } from "./state.js";
+import { theme } from "./theme.js";
 
 /** @import { Profile, Timeline } from "./data.js" */
-/** @import { Metric } from "./format.js" */
 /** @import { State } from "./state.js" */
 /** @typedef {{element: HTMLElement, render: () => void}} Widget */
 
 /** Browsers refuse to change the URL more than a few times a second for long. */
 const URL_DELAY_MS = 150;
+/** A range of fewer samples would show chance, not the program. */
+const MIN_RANGE_SAMPLES = 5;
 
 export class App {
   state = parseState(location.hash);
-  /** @type {Record<string, string>} */
-  colours = {};
   /** Which functions the search finds. @type {Uint8Array | undefined} */
   matches;
   /** @type {Timeline | undefined} */
   timeline;
   onChange = () => {};
-  /** @type {Map<Metric, Costs>} */
+  /** Called after the reader has asked for a function's details. @type {(opener: Element | null) => void} */
+  onOpen = () => {};
+  /** @type {Map<string, Costs>} */
   #costs = new Map();
-  #gates = { range: whenChanged(), search: whenChanged(), theme: whenChanged() };
-  #dark = matchMedia("(prefers-color-scheme: dark)");
+  #gates = { range: whenChanged(), search: whenChanged() };
   #urlTimer = 0;
+  /** What the current run of small changes is about. @type {string | undefined} */
+  #adjusting;
   #ids;
 
   /** @param {Profile} profile */
@@ -37,9 +40,10 @@ export class App {
     /** In the chosen metric and range. */
     this.costs = this.costsIn(profile.metric);
     this.owners = new Owners(this.costs);
-    this.#dark.addEventListener("change", () => this.refresh());
+    theme.addEventListener("change", () => this.refresh());
     addEventListener("popstate", () => {
       clearTimeout(this.#urlTimer);
+      this.#adjusting = undefined;
       this.state = parseState(location.hash);
       this.refresh();
     });
@@ -48,18 +52,32 @@ export class App {
   /** A step that the browser's back button undoes. @param {Partial<State>} change */
   go(change) {
     this.#saveUrl();
+    this.#adjusting = undefined;
     const before = fragmentOf(this.state);
-    this.state = { ...this.state, ...change };
+    this.state = { ...this.state, ...("fn" in change && { line: "" }), ...change };
     if (fragmentOf(this.state) !== before) history.pushState(null, "", fragmentOf(this.state));
     this.refresh();
   }
 
-  /** A small change, such as a typed letter, that is not worth a step of its own. @param {Partial<State>} change */
+  /** A small change, such as a typed letter. A run of them is one step. @param {Partial<State>} change */
   adjust(change) {
+    const subject = Object.keys(change)[0];
+    if (subject !== this.#adjusting) {
+      this.go(change);
+      this.#adjusting = subject;
+      return;
+    }
     this.state = { ...this.state, ...change };
     clearTimeout(this.#urlTimer);
     this.#urlTimer = window.setTimeout(() => this.#saveUrl(), URL_DELAY_MS);
     this.refresh();
+  }
+
+  /** Shows a function's details, and moves the focus there. @param {number} fn */
+  open(fn, line = 0) {
+    const opener = document.activeElement;
+    this.go({ fn: this.nameOf(fn), line: `${line || ""}` });
+    this.onOpen(opener);
   }
 
   #saveUrl() {
@@ -76,10 +94,6 @@ export class App {
     });
     this.costs = this.costsIn(this.metric);
     this.#gates.search([state.search], () => (this.matches = this.#search(state.search)));
-    this.#gates.theme([state.theme, this.#dark.matches], () => {
-      document.documentElement.dataset.theme = state.theme;
-      this.colours = themeColours();
-    });
     this.onChange();
   }
 
@@ -95,25 +109,24 @@ export class App {
     return timeline && from < Math.min(to, timeline.duration) ? { timeline, from, to } : undefined;
   }
 
-  /** Whether the page can show this metric now: a timeline knows only times. @param {Metric} metric */
+  /** Whether the page can show this metric now: a timeline knows only times. @param {string} metric */
   offers(metric) {
-    return metric in this.profile.values && (!this.range || metric === "wall" || metric === "cpu");
+    return Object.hasOwn(this.profile.values, metric) && (!this.range || metric === "wall" || metric === "cpu");
   }
 
-  /** @returns {Metric} */
   get metric() {
-    const wishes = /** @type {Metric[]} */ ([this.state.metric, this.profile.metric]);
-    return wishes.find((wish) => Object.hasOwn(this.profile.values, wish) && this.offers(wish)) ?? "wall";
+    const wishes = [this.state.metric, this.profile.metric];
+    return wishes.find((wish) => this.offers(wish)) ?? "wall";
   }
 
-  /** @param {Metric} metric */
+  /** @param {string} metric */
   costsIn(metric) {
     const costs = this.#costs.get(metric) ?? new Costs(this.profile, metric, this.range);
     this.#costs.set(metric, costs);
     return costs;
   }
 
-  /** The costs in another metric, if there are any. @param {Metric} metric */
+  /** The costs in another metric, if there are any. @param {string} metric */
   also(metric) {
     return this.offers(metric) ? this.costsIn(metric) : undefined;
   }
@@ -128,11 +141,11 @@ export class App {
     return this.profile.functions[fn]?.name ?? "";
   }
 
-  /** Selects a range of the timeline, moved inside it if need be. @param {number} from @param {number} to */
+  /** Selects a range of the timeline, widened and moved inside it if need be. @param {number} from @param {number} to */
   rangeChange(from, to) {
     const duration = this.timeline?.duration ?? 0;
-    const length = Math.ceil(Math.max(to - from, 1000));
-    const start = Math.round(Math.max(0, Math.min(from, duration - length)));
+    const length = Math.ceil(Math.max(to - from, MIN_RANGE_SAMPLES * (this.timeline?.grain ?? 0), 1000));
+    const start = Math.round(Math.max(0, Math.min((from + to - length) / 2, duration - length)));
     return { range: length >= duration ? "" : `${start}-${start + length}` };
   }
 

@@ -1,18 +1,21 @@
 // Draws a tree of boxes in rows on a scrolling canvas, and lets the mouse and the keyboard walk through it.
 
 import { freshContext, h } from "./dom.js";
-import { hideTip, place, showTip, splitName } from "./widgets.js";
+import { theme } from "./theme.js";
+import { hideTip, showTip } from "./widgets.js";
 
-/** @import { App } from "./app.js" */
 /** @import { Box } from "./boxes.js" */
+/** @import { Child } from "./dom.js" */
 /**
  * @typedef {object} Scene
  * @property {Box} root
  * @property {number} from the left edge of what is shown, in the unit of the boxes
  * @property {number} to
- * @property {string} rootLabel
- * @property {(box: Box) => string} describe
+ * @property {(box: Box) => {colour: string, isMarked?: boolean}} look the name of a colour of the theme, or a colour of CSS
+ * @property {(box: Box) => string[]} labels ever shorter forms of its name
+ * @property {(box: Box) => Child[]} describe lines of a tooltip, the first of which is also spoken
  * @property {(box: Box) => void} zoom
+ * @property {(box: Box) => void} [open]
  * @property {number} [zoomDepth] boxes above it are only there for context
  */
 
@@ -31,15 +34,14 @@ export class BoxCanvas {
   #width = 0;
   /** @type {Box | undefined} */
   #cursor;
-  #app;
 
-  /** @param {App} app @param {string} label */
-  constructor(app, label) {
-    this.#app = app;
+  /** @param {string} label */
+  constructor(label) {
     const attributes = { class: "boxes", tabindex: 0, role: "application" };
     const help = `${label}. The arrow keys move, Enter zooms, and Space opens the details.`;
     this.element = h("div", { ...attributes, "aria-label": help }, this.#extent, this.#spoken);
     new ResizeObserver(() => this.#draw()).observe(this.element);
+    theme.addEventListener("change", () => this.#draw());
     this.element.addEventListener("scroll", () => this.#draw());
     this.element.addEventListener("keydown", (event) => this.#onKey(event));
     this.element.addEventListener("blur", hideTip);
@@ -104,43 +106,38 @@ export class BoxCanvas {
 
     const { context } = freshContext(this.#canvas);
     const top = this.element.scrollTop;
-    const selected = this.#app.idOf(this.#app.state.fn);
     for (let depth = Math.floor(top / ROW); depth <= lastRow; depth++) {
-      for (const box of this.#row(depth)) this.#paint(context, box, depth * ROW - top, selected);
+      for (const box of this.#row(depth)) this.#paint(context, box, this.#scene, depth * ROW - top);
     }
   }
 
-  /** @param {CanvasRenderingContext2D} context @param {Box} box @param {number} y @param {number} selected */
-  #paint(context, box, y, selected) {
-    const { colours, matches, owners } = this.#app;
+  /** @param {CanvasRenderingContext2D} context @param {Box} box @param {Scene} scene @param {number} y */
+  #paint(context, box, scene, y) {
+    const { colours } = theme;
     const [left, right] = this.#edges(box);
     const width = right - left - (right - left > 3 ? 1 : 0);
-    const isRoot = box.fn < 0;
-    const colour = isRoot ? "root" : !matches ? owners.colourOf(box.fn) : matches[box.fn] ? "match" : "dimmed";
-    const isContext = box.depth < (this.#scene?.zoomDepth ?? 0);
+    const { colour, isMarked } = scene.look(box);
+    const isContext = box.depth < (scene.zoomDepth ?? 0);
     context.globalAlpha = isContext ? 0.4 : 1;
-    context.fillStyle = colours[colour];
+    context.fillStyle = colours[colour] ?? colour;
     context.fillRect(left, y, width, ROW - 1);
     context.globalAlpha = 1;
-    if (box === this.#cursor || (!isRoot && box.fn === selected)) {
+    if (box === this.#cursor || isMarked) {
       context.strokeStyle = colours.text;
       context.lineWidth = box === this.#cursor ? 2 : 1;
       const inset = context.lineWidth / 2;
       context.strokeRect(left + inset, y + inset, Math.max(width - 2 * inset, 0), ROW - 1 - 2 * inset);
     }
     if (width < 28) return;
-    context.fillStyle = colours[isRoot || isContext || colour === "dimmed" ? "text" : "on-box"];
-    context.fillText(this.#label(context, box, width - 9), left + 5, y + ROW / 2);
+    context.fillStyle = colours[isContext || colour === "root" || colour === "dimmed" ? "text" : "on-box"];
+    context.fillText(this.#label(context, scene.labels(box), width - 9), left + 5, y + ROW / 2);
   }
 
-  /** The longest form of a name that fits. @param {CanvasRenderingContext2D} context @param {Box} box @param {number} room */
-  #label(context, box, room) {
-    if (box.fn < 0) return this.#scene?.rootLabel ?? "";
-    const fn = this.#app.profile.functions[box.fn];
-    const short = splitName(fn)[1].slice(0, 500);
-    const shortest = fn.kind === "user" || fn.kind === "script" ? short.replace(/^.*(::|\/)(?=.)/, "") : short;
+  /** The longest form of a name that fits. @param {CanvasRenderingContext2D} context @param {string[]} forms @param {number} room */
+  #label(context, forms, room) {
+    const shortest = forms[forms.length - 1];
     const fits = (/** @type {string} */ text) => text.length * 3 < room && context.measureText(text).width <= room;
-    const whole = [fn.name, short, shortest].find(fits);
+    const whole = forms.find(fits);
     if (whole) return whole;
     let length = Math.floor((shortest.length * room) / context.measureText(shortest).width);
     while (length > 0 && !fits(`${shortest.slice(0, length)}…`)) length--;
@@ -157,9 +154,7 @@ export class BoxCanvas {
 
   /** @param {Box} box */
   #tipFor(box) {
-    const fn = this.#app.profile.functions[box.fn];
-    const where = fn && h("span", { class: "muted" }, this.#app.owners.nameOf(box.fn), " ", place(fn, fn.line));
-    return [h("b", {}, fn?.name ?? this.#scene?.rootLabel), this.#scene?.describe(box), where];
+    return [h("b", {}, this.#scene?.labels(box)[0]), ...(this.#scene?.describe(box) ?? [])];
   }
 
   /** Scrolls to a row, if it or the rows just below it are out of sight. @param {number} depth @param {number} below */
@@ -190,12 +185,12 @@ export class BoxCanvas {
     event.preventDefault();
     const cursor = (this.#cursor = targets[event.key] ?? box);
     if (event.key === "Enter") this.#scene.zoom(cursor);
-    else if (event.key === " ") this.#app.go({ fn: this.#app.nameOf(cursor.fn) });
+    else if (event.key === " ") this.#scene.open?.(cursor);
     else this.#draw();
     this.#reveal(cursor.depth, 0);
     const { left, top } = this.element.getBoundingClientRect();
     const y = top + (cursor.depth + 0.3) * ROW - this.element.scrollTop;
-    showTip(left + this.#edges(cursor)[0], y, this.#tipFor(cursor));
-    this.#spoken.textContent = `${this.#app.nameOf(cursor.fn) || this.#scene.rootLabel}: ${this.#scene.describe(cursor)}`;
+    if (document.activeElement === this.element) showTip(left + this.#edges(cursor)[0], y, this.#tipFor(cursor));
+    this.#spoken.textContent = `${this.#scene.labels(cursor)[0]}: ${this.#scene.describe(cursor)[0]}`;
   }
 }

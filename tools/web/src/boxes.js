@@ -8,6 +8,7 @@
  * @property {number} fn
  * @property {number} total
  * @property {number} [start]
+ * @property {number[]} [nodes] those that it stands for
  * @property {(least: number) => Part[]} expand its children; those at the end may be left out if they are below `least`
  */
 
@@ -18,10 +19,11 @@ export class Box {
   #expand;
 
   /** @param {Part} part @param {Box} [parent] */
-  constructor({ fn, total, start = 0, expand }, parent) {
+  constructor({ fn, total, start = 0, nodes = [], expand }, parent) {
     /** Its function, or -1 for the root. */
     this.fn = fn;
     this.total = total;
+    this.nodes = nodes;
     /** Its left edge, in the unit of `total`. */
     this.start = start;
     this.parent = parent;
@@ -97,7 +99,7 @@ function bundler({ fn, functions }, below) {
     /** @type {Part[]} */
     const parts = kept.map((id) => {
       const bundle = (bundles[id] = { nodes: [], weights: [] });
-      return { fn: id, total: totals[id], expand: (least) => partsOf(below(bundle), least) };
+      return { fn: id, total: totals[id], nodes: bundle.nodes, expand: (least) => partsOf(below(bundle), least) };
     });
     if (kept.length > 0) {
       each((node, weight) => {
@@ -141,10 +143,14 @@ export function callTree(costs, focus = -1) {
   return rootOf(bundler(profile, callees)(focus < 0 ? callees({ nodes: [0] }) : callsOf(costs, focus), 0));
 }
 
-/** Functions by their own cost above their callers; with `focus`, that function by its total. @param {Costs} costs */
-export function invertedTree(costs, focus = -1) {
+/**
+ * Functions by their own cost above their callers; with `focus`, that function by its total.
+ * @param {Costs} costs @param {number} focus
+ * @param {number[]} within if not empty, only the stacks through these nodes count, whatever the focus
+ */
+export function invertedTree(costs, focus, within) {
   const { profile, self } = costs;
-  const { parent, size } = profile;
+  const { parent, end } = profile;
   /** @type {(bundle: Bundle) => Each} */
   const callers = (bundle) => (add) => {
     const { nodes, weights } = bundle;
@@ -152,13 +158,15 @@ export function invertedTree(costs, focus = -1) {
   };
   /** @type {Each} */
   const leaves = (add) => {
-    for (let node = 1; node < size; node++) add(node, self[node]);
+    for (const top of within.length > 0 ? within : [0]) {
+      for (let node = top; node < end[top]; node++) add(node, self[node]);
+    }
   };
-  return rootOf(bundler(profile, callers)(focus < 0 ? leaves : callsOf(costs, focus), 0));
+  return rootOf(bundler(profile, callers)(focus < 0 || within.length > 0 ? leaves : callsOf(costs, focus), 0));
 }
 
 /** A run's stacks in the order in which they were seen. @param {Profile} profile @param {Timeline} timeline */
-export function timeTree({ parent, fn }, { samples, duration }) {
+export function timeTree({ parent, fn }, { samples, duration, grain }) {
   /** @type {Map<number, number[]>} */
   const stacks = new Map();
   const stackOf = (/** @type {number} */ leaf) => {
@@ -169,6 +177,8 @@ export function timeTree({ parent, fn }, { samples, duration }) {
     stacks.set(leaf, stack.reverse());
     return stack;
   };
+  /** Whether time that has no sample, as after a filter, lies before this one. @param {number} sample */
+  const followsGap = (sample) => samples[sample][0] - samples[sample][2] - samples[sample - 1][0] > 2 * grain;
   /** @type {(first: number, end: number, depth: number) => Part[]} */
   const grow = (first, end, depth) => {
     const functionAt = (/** @type {number} */ sample) => stackOf(samples[sample][1]).at(depth);
@@ -176,7 +186,8 @@ export function timeTree({ parent, fn }, { samples, duration }) {
     const parts = [];
     for (let next = first; next < end;) {
       const [from, running] = [next, functionAt(next)];
-      while (next < end && functionAt(next) === running) next++;
+      do next++;
+      while (next < end && functionAt(next) === running && !followsGap(next));
       if (running === undefined) continue;
       const [to, start] = [next, Math.max(0, samples[from][0] - samples[from][2])];
       parts.push({ fn: running, start, total: samples[to - 1][0] - start, expand: () => grow(from, to, depth + 1) });

@@ -1,8 +1,10 @@
 // The page's header, and the keys that work everywhere.
 
 import { button, fill, h, whenChanged } from "./dom.js";
-import { METRICS, counted, formatDate } from "./format.js";
-import { TABS, THEMES } from "./state.js";
+import { capitalised, counted, formatDate } from "./format.js";
+import { TABS } from "./state.js";
+import { theme } from "./theme.js";
+import { identity, itemList } from "./widgets.js";
 
 /** @import { App, Widget } from "./app.js" */
 /** @import { State } from "./state.js" */
@@ -32,7 +34,10 @@ function chooseMetric(app, metric) {
 /** Takes back one thing that narrows the view. @param {App} app */
 function stepBack(app) {
   /** @type {Record<string, (keyof State)[]>} */
-  const inView = { flame: ["zoom", "focus"], functions: ["package"] };
+  const inView = {
+    flame: app.state.inverted ? ["invertedZoom", "zoom", "focus"] : ["zoom", "focus"],
+    functions: ["package"],
+  };
   /** @type {(keyof State)[]} */
   const keys = ["fn", "search", ...(inView[app.state.view] ?? []), "range"];
   const key = keys.find((candidate) => app.state[candidate]);
@@ -47,7 +52,7 @@ function listenForKeys(app, own) {
     ...own,
     ...Object.fromEntries(Object.keys(TABS).map((view, index) => [index + 1, () => app.go({ view })])),
     m: () => chooseMetric(app, following(metrics(), app.metric) ?? ""),
-    i: () => app.go({ view: "flame", inverted: app.state.inverted ? "" : "1", zoom: "" }),
+    i: () => app.go({ view: "flame", inverted: app.state.inverted ? "" : "1" }),
     Escape: () => stepBack(app),
   };
   addEventListener("keydown", (event) => {
@@ -82,12 +87,12 @@ function searchBox(app, leave) {
     spellcheck: "false",
   });
   input.addEventListener("input", () => {
-    app.adjust({ search: input.value, view: app.state.view === "summary" ? "functions" : app.state.view });
+    app.adjust({ search: input.value, view: app.state.view === "summary" ? "functions" : app.state.view, package: "" });
   });
   input.addEventListener("keydown", (event) => {
     if (!["Escape", "Enter", "ArrowDown"].includes(event.key)) return;
     event.preventDefault();
-    if (event.key === "Escape") app.adjust({ search: "" });
+    if (event.key === "Escape") app.go({ search: "" });
     input.blur();
     leave();
   });
@@ -98,29 +103,16 @@ function searchBox(app, leave) {
 export function controls(app, focusView) {
   const { profile } = app;
   const tabs = Object.entries(TABS).map(([view, label]) => button({ value: view }, () => app.go({ view }), label));
-  const options = profile.metrics.map(({ name }) => h("option", { value: name }, METRICS[name].label));
+  const options = profile.metrics.map(({ name, noun }) => h("option", { value: name }, capitalised(noun)));
   const metric = h("select", { "aria-label": "Metric", hidden: options.length < 2 }, options);
   metric.addEventListener("change", () => chooseMetric(app, metric.value));
   const [search, found, help] = [searchBox(app, focusView), h("output", { class: "muted" }), helpDialog()];
-  const nextTheme = () => app.adjust({ theme: following(THEMES, app.state.theme) });
-  const theme = button({ class: "icon theme" }, nextTheme);
-  listenForKeys(app, { "/": () => search.select(), "?": () => help.showModal(), t: nextTheme });
+  listenForKeys(app, { "/": () => search.select(), "?": () => help.showModal(), t: () => theme.next() });
 
-  const facts = [...profile.facts, formatDate(profile.started)].map((fact) => h("li", {}, fact));
   const element = h(
     "header",
     { class: "top" },
-    h(
-      "div",
-      { class: "identity" },
-      h(
-        "a",
-        { class: "brand", href: profile.home ?? undefined, title: profile.home !== null && "All profiles" },
-        "prof",
-      ),
-      h("h1", { title: profile.title }, profile.title),
-      h("ul", { class: "facts" }, facts),
-    ),
+    identity(profile.title, [...profile.facts, formatDate(profile.started)], profile.home),
     h(
       "div",
       { class: "bar" },
@@ -128,15 +120,10 @@ export function controls(app, focusView) {
       found,
       search,
       metric,
-      theme,
+      theme.button,
       button({ class: "icon", "aria-label": "Keys", title: "Keys (?)" }, () => help.showModal(), "?"),
     ),
-    profile.warnings.length > 0 &&
-      h(
-        "ul",
-        { class: "warnings" },
-        profile.warnings.map((warning) => h("li", {}, warning)),
-      ),
+    itemList("warnings", profile.warnings),
     help,
   );
 
@@ -147,7 +134,6 @@ export function controls(app, focusView) {
     profile.metrics.forEach(({ name }, index) => (options[index].disabled = !app.offers(name)));
     metric.value = app.metric;
     if (search.value !== state.search) search.value = state.search;
-    theme.title = theme.ariaLabel = `Theme: ${state.theme}`;
     foundGate([matches, costs], () => {
       const count = matches?.filter((isMatch, fn) => isMatch && costs.functions.total[fn] > 0).length ?? 0;
       fill(found, matches && `${counted(count, "match", "matches")}, ${costs.share(costs.through(matches))}`);

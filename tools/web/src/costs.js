@@ -1,25 +1,40 @@
 // What each stack and each function costs, in one metric, over the whole profile or a range of one run's timeline.
 
-import { METRICS, formatShare } from "./format.js";
+import { UNITS, formatShare } from "./format.js";
 
 /** @import { Profile, Timeline } from "./data.js" */
-/** @import { Metric } from "./format.js" */
 /** @typedef {{timeline: Timeline, from: number, to: number}} Range */
 /** @typedef {{key: number, self: number, total: number}} Group */
 
 export class Costs {
-  /** @param {Profile} profile @param {Metric} metric @param {Range} [range] only with wall and CPU time */
+  /** @param {Profile} profile @param {string} metric @param {Range} [range] only with wall and CPU time */
   constructor(profile, metric, range) {
     this.profile = profile;
     this.metric = metric;
     this.range = range;
-    this.format = METRICS[metric].format;
+    const row = profile.metrics.find(({ name }) => name === metric);
+    this.noun = row?.noun ?? "wall time";
+    /** How many requests the values are the sum of. They are shown as the mean of one. */
+    this.count = (!range && row?.count) || 1;
+    /** What to put after the name of a figure. */
+    this.base = !range && profile.basis.count > 1 ? ` per ${profile.basis.noun}` : "";
+    this.formatEach = UNITS[row?.unit ?? "nanoseconds"];
     /** Of each node alone. */
     this.self = range ? sampled(profile, metric, range) : (profile.values[metric] ?? new Float64Array(profile.size));
     /** Of each node with everything below it. */
     this.total = subtreeSums(this.self, profile.parent);
     this.sum = this.total[0];
     this.functions = this.tally(profile.functions.length, profile.fn);
+  }
+
+  /** @param {number} sum */
+  format(sum) {
+    return this.formatEach(sum / this.count);
+  }
+
+  /** A function's total, which is only a lower bound where stacks were cut. @param {number} sum */
+  formatTotal(sum) {
+    return (this.profile.gapShare > 0.001 && sum < this.sum ? "≥ " : "") + this.format(sum);
   }
 
   /** @param {number} value */
@@ -58,12 +73,15 @@ export class Costs {
     return [...groups.values()].sort((a, b) => b.total - a.total);
   }
 
-  /** The cost of the stacks that pass through any of these functions. @param {Uint8Array} marked by function */
-  through(marked) {
+  /**
+   * The cost of the stacks that pass through any of these functions: the sum of their outermost nodes' values.
+   * @param {Uint8Array} marked by function
+   */
+  through(marked, values = this.total) {
     const { size, end, fn } = this.profile;
     let sum = 0;
     for (let node = 1; node < size;) {
-      if (marked[fn[node]]) sum += this.total[node];
+      if (marked[fn[node]]) sum += values[node];
       node = marked[fn[node]] ? end[node] : node + 1;
     }
     return sum;
@@ -93,7 +111,7 @@ function addOutermostByKey(sums, keys, values, end) {
   }
 }
 
-/** @param {Profile} profile @param {Metric} metric @param {Range} range */
+/** @param {Profile} profile @param {string} metric @param {Range} range */
 function sampled(profile, metric, { timeline, from, to }) {
   const values = new Float64Array(profile.size);
   for (const [time, node, wall, cpu] of timeline.samples) {

@@ -1,7 +1,5 @@
 // Numbers and names as people read them.
 
-/** @typedef {"wall" | "cpu" | "calls" | "ops" | "alloc" | "allocs" | "live" | "peak" | "compiled" | "retained" | "values"} Metric */
-
 /** @param {number} value @param {number} step @param {string[]} units */
 function scaled(value, step, units) {
   let unit = 0;
@@ -27,6 +25,11 @@ export function formatCount(count) {
   return grouped.format(count);
 }
 
+/** A count that may be a mean, so that 0.3 does not become 0. @param {number} count */
+export function formatMean(count) {
+  return count >= 99.95 ? formatCount(count) : `${Number(count.toPrecision(count < 1 ? 2 : 3))}`;
+}
+
 /** @param {number} count @param {string} one @param {string} many */
 export function counted(count, one, many = `${one}s`) {
   return `${formatCount(count)} ${count === 1 ? one : many}`;
@@ -44,20 +47,14 @@ export function formatDate(ms) {
   return new Date(ms).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });
 }
 
-/** @type {Record<Metric, {label: string, noun: string, format: (value: number) => string}>} */
-export const METRICS = {
-  wall: { label: "Wall time", noun: "time", format: formatTime },
-  cpu: { label: "CPU time", noun: "CPU time", format: formatTime },
-  calls: { label: "Calls", noun: "calls", format: formatCount },
-  ops: { label: "Opcodes run", noun: "opcodes run", format: formatCount },
-  alloc: { label: "Bytes allocated", noun: "bytes allocated", format: formatBytes },
-  allocs: { label: "Allocations", noun: "allocations", format: formatCount },
-  live: { label: "Live memory", noun: "live memory", format: formatBytes },
-  peak: { label: "Memory at the peak", noun: "memory at the peak", format: formatBytes },
-  compiled: { label: "Compiled code", noun: "compiled code", format: formatBytes },
-  retained: { label: "Retained memory", noun: "retained memory", format: formatBytes },
-  values: { label: "Values held", noun: "values", format: formatCount },
-};
+/** @typedef {"nanoseconds" | "bytes" | "count"} Unit */
+/** @type {Record<Unit, (value: number) => string>} */
+export const UNITS = { nanoseconds: formatTime, bytes: formatBytes, count: formatMean };
+
+/** @param {string} text */
+export function capitalised(text) {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
 
 /** The last part of a path. @param {string} path */
 export function baseName(path) {

@@ -1,8 +1,9 @@
 // The table of all functions.
 
 import { arrowThrough, button, fill, h, whenChanged } from "./dom.js";
-import { counted, formatCount } from "./format.js";
-import { functionLink, notice, numberCell, place, shareCell, wideCell } from "./widgets.js";
+import { capitalised, counted } from "./format.js";
+import { functionLink } from "./names.js";
+import { notice, numberCell, place, shareCell, wideCell } from "./widgets.js";
 
 /** @import { App, Widget } from "./app.js" */
 /**
@@ -27,7 +28,10 @@ function columnsOf(app) {
       id,
       title,
       value: (fn) => values[fn],
-      cells: (fn) => [numberCell(costs.format(values[fn])), shareCell(values[fn], costs.sum)],
+      cells: (fn) => [
+        numberCell(id === "total" ? costs.formatTotal(values[fn]) : costs.format(values[fn])),
+        shareCell(values[fn], costs.sum),
+      ],
     };
   };
   /** @type {Column[]} */
@@ -42,22 +46,29 @@ function columnsOf(app) {
       id: "package",
       title: "Package",
       value: (fn) => owners.nameOf(fn).toLowerCase(),
-      cells: (fn) => [h("td", { class: "muted" }, owners.nameOf(fn))],
+      cells: (fn) => [h("td", { class: "muted package" }, owners.nameOf(fn))],
     },
     cost("self", "Self"),
     cost("total", "Total"),
   ];
-  const calls = costs.metric !== "calls" && app.also("calls")?.functions.self;
-  if (!calls) return columns;
-  const perCall = (/** @type {number} */ fn) => (calls[fn] > 0 ? costs.functions.total[fn] / calls[fn] : 0);
+  const counts = costs.metric !== "calls" && app.also("calls");
+  if (!counts) return columns;
+  const calls = counts.functions.self;
+  const perCall = (/** @type {number} */ fn) =>
+    calls[fn] > 0 ? costs.functions.total[fn] / costs.count / (calls[fn] / counts.count) : 0;
   return [
     ...columns,
-    { id: "calls", title: "Calls", value: (fn) => calls[fn], cells: (fn) => [numberCell(formatCount(calls[fn]))] },
+    {
+      id: "calls",
+      title: "Calls",
+      value: (fn) => calls[fn],
+      cells: (fn) => [numberCell(calls[fn] > 0 ? counts.format(calls[fn]) : "")],
+    },
     {
       id: "each",
       title: "Per call",
       value: perCall,
-      cells: (fn) => [numberCell(calls[fn] > 0 ? costs.format(perCall(fn)) : "")],
+      cells: (fn) => [numberCell(calls[fn] > 0 ? costs.formatEach(perCall(fn)) : "")],
     },
   ];
 }
@@ -65,7 +76,7 @@ function columnsOf(app) {
 /** @param {App} app @param {Column} column @param {boolean} isRising */
 function sortedFunctions(app, column, isRising) {
   const { costs, matches, owners, state } = app;
-  const calls = app.also("calls")?.functions.self;
+  const calls = (app.also("calls") ?? app.also("waits"))?.functions.self;
   const isListed = (/** @type {number} */ fn) =>
     (costs.functions.total[fn] > 0 || calls?.[fn]) &&
     (!matches || matches[fn]) &&
@@ -118,7 +129,12 @@ export function functionsView(app) {
       const order = column === sorted && (isRising ? "ascending" : "descending");
       const span = column.id === "self" || column.id === "total" ? 2 : 1;
       const toggle = () => app.go({ sort: sort === column.id ? `-${column.id}` : column.id });
-      const attributes = { scope: "col", colspan: span, "aria-sort": order, class: !isText(column) && "number" };
+      const attributes = {
+        scope: "col",
+        colspan: span,
+        "aria-sort": order,
+        class: isText(column) ? column.id : "number",
+      };
       return h("th", attributes, button({}, toggle, column.title));
     });
     fill(head, headings);
@@ -126,8 +142,8 @@ export function functionsView(app) {
     listed = sortedFunctions(app, sorted, isRising);
     fill(anyPackage, owner);
     anyPackage.hidden = !owner;
-    fill(count, counted(listed.length, "function"));
-    fill(empty, app.whyEmpty ?? "No function matches.");
+    fill(count, `${counted(listed.length, "function")}. ${capitalised(app.costs.noun)}${app.costs.base}.`);
+    fill(empty, app.whyEmpty ?? (owner ? `No function of ${owner} matches.` : "No function matches."));
     empty.hidden = listed.length > 0;
     fill(body);
     scroller.scrollTop = 0;

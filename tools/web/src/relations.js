@@ -1,7 +1,8 @@
-// A function's callers, callees and lines.
+// A function's callers and callees, and the lines that cause its cost.
 
-/** @import { Costs } from "./costs.js" */
+/** @import { Costs, Group } from "./costs.js" */
 /** @import { Profile } from "./data.js" */
+/** @typedef {Group & {fn: number, line: number}} Cause */
 
 /** The nodes of a function, in rising order. @param {Profile} profile @param {number} wanted */
 export function nodesOf({ fn }, wanted) {
@@ -23,33 +24,31 @@ export function childrenOf({ fn, parent, size }, caller) {
   return children;
 }
 
-/** By line; 0 stands for an unknown one. @param {Costs} costs @param {number[]} nodes */
-export function linesOf(costs, nodes) {
-  return costs.group(nodes, (node) => costs.profile.line[node]);
+/** Lines are numbered by function and line together, in one number. */
+const LINES = 2 ** 24;
+
+/** The number of the line that answers for a node. @param {Profile} profile @param {number} node */
+function blameKey({ fn, line, blame }, node) {
+  return fn[blame[node]] * LINES + (line[blame[node]] % LINES);
 }
 
-/**
- * Where to look first: for each of these functions, the line of PHP that most of its own cost comes from. For one that
- * has no source, such as a built-in or a query, that is a line of its nearest caller that has.
- * @param {Costs} costs @param {number[]} functions @returns {{fn: number, line: number}[]}
- */
-export function hotSpots({ profile, self }, functions) {
-  const { fn, line, parent, size } = profile;
-  const LINES = 2 ** 24;
-  const hasSource = Uint8Array.from(profile.functions, ({ path }) => Number(path !== null));
-  /** @type {(Map<number, number> | undefined)[]} */
-  const sums = new Array(profile.functions.length).fill(undefined);
-  for (const wanted of functions) sums[wanted] = new Map();
-  for (let node = 1; node < size; node++) {
-    const bySpot = sums[fn[node]];
-    if (!bySpot) continue;
-    let at = node;
-    while (at > 0 && !hasSource[fn[at]]) at = parent[at];
-    const spot = fn[at] * LINES + (line[at] % LINES);
-    if (at > 0) bySpot.set(spot, (bySpot.get(spot) ?? 0) + self[node]);
-  }
-  return functions.map((wanted) => {
-    const [spot] = [...(sums[wanted] ?? [])].sort((a, b) => b[1] - a[1])[0] ?? [wanted * LINES];
-    return { fn: Math.floor(spot / LINES), line: spot % LINES };
-  });
+/** @param {Group} group @returns {Cause} */
+function causeOf(group) {
+  return { ...group, fn: Math.floor(group.key / LINES), line: group.key % LINES };
+}
+
+/** The costs of these nodes by the lines that answer for them, the greatest total first.
+ * @param {Costs} costs @param {number[]} nodes */
+export function causesOf(costs, nodes) {
+  return costs.group(nodes, (node) => blameKey(costs.profile, node)).map(causeOf);
+}
+
+/** For each of these functions, the line that answers for most of its own cost. @param {Costs} costs @param {number[]} functions */
+export function mainCauses(costs, functions) {
+  const { fn, size } = costs.profile;
+  /** @type {(number[] | undefined)[]} */
+  const nodes = new Array(costs.profile.functions.length).fill(undefined);
+  for (const wanted of functions) nodes[wanted] = [];
+  for (let node = 1; node < size; node++) if (costs.self[node] > 0) nodes[fn[node]]?.push(node);
+  return functions.map((wanted) => causesOf(costs, nodes[wanted] ?? []).sort((a, b) => b.self - a.self)[0]);
 }

@@ -1,4 +1,4 @@
-// Starts the page of `prof report`.
+// Puts the parts of a report together.
 
 import { App } from "./app.js";
 import { controls } from "./controls.js";
@@ -9,15 +9,19 @@ import { functionsView } from "./functions.js";
 import { flameView, timelineView } from "./graphs.js";
 import { strip } from "./strip.js";
 import { summaryView } from "./summary.js";
-import { notice } from "./widgets.js";
 
 /** @import { Widget } from "./app.js" */
+/** @import { Lead } from "./summary.js" */
 
-/** @param {App} app */
-function start(app) {
+/**
+ * @param {string} packed the profile, as the prof command wrote it
+ * @param {Lead} [lead] what an endpoint's page has before the findings
+ */
+export async function showReport(packed, lead) {
+  const app = new App(await loadProfile(packed));
   /** @type {Record<string, Widget>} */
   const views = {
-    summary: summaryView(app),
+    summary: summaryView(app, lead),
     flame: flameView(app),
     timeline: timelineView(app),
     functions: functionsView(app),
@@ -39,6 +43,8 @@ function start(app) {
   app.onChange = () => {
     const { view } = app.state;
     for (const [name, { element }] of Object.entries(views)) element.hidden = name !== view;
+    // On an endpoint's page, the strip of one request would be taken for that of all.
+    timeline.element.hidden = !app.timeline || Boolean(lead && view !== "timeline" && !app.range);
     for (const widget of [top, timeline, details, views[view]]) widget.render();
     const isTyping = document.activeElement instanceof HTMLInputElement;
     const hasLostFocus = document.activeElement === document.body && view !== "summary";
@@ -46,11 +52,4 @@ function start(app) {
     shown = view;
   };
   app.refresh();
-}
-
-try {
-  start(new App(await loadProfile()));
-} catch (error) {
-  fill(document.body, notice(`This report cannot be shown (${error}). It may be damaged, or this browser too old.`));
-  throw error;
 }

@@ -1,26 +1,28 @@
 // What the reader is looking at. All of it lives in the URL's fragment, so a link or a reload shows the same.
 
 export const TABS = { summary: "Summary", flame: "Flame graph", timeline: "Timeline", functions: "Functions" };
-export const THEMES = ["auto", "light", "dark"];
 
 const DEFAULTS = {
   view: "summary",
   metric: "",
   /** The name of the function whose details are open. */
   fn: "",
+  /** The line to show there, if not the hottest, and "off" to hide opcodes. */
+  line: "",
+  opcodes: "",
   search: "",
   inverted: "",
   /** The name of the function that the flame graph starts from. */
   focus: "",
-  /** Function numbers from the root down, with dots between. */
+  /** Function numbers from the root down, with dots between. The inverted graph shows the stacks within `zoom`. */
   zoom: "",
+  invertedZoom: "",
   /** Which timeline, and `from-to` in its nanoseconds. */
   run: "",
   range: "",
   /** A column, with a leading `-` for the opposite of its usual order. */
   sort: "self",
   package: "",
-  theme: "auto",
 };
 
 /** @typedef {typeof DEFAULTS} State */
@@ -32,7 +34,6 @@ export function parseState(fragment) {
   const state = { ...DEFAULTS };
   for (const key of KEYS) state[key] = fields.get(key) ?? state[key];
   if (!Object.hasOwn(TABS, state.view)) state.view = DEFAULTS.view;
-  if (!THEMES.includes(state.theme)) state.theme = DEFAULTS.theme;
   return state;
 }
 

@@ -3,36 +3,37 @@
 import { callTree } from "./boxes.js";
 import { greatest } from "./costs.js";
 import { button, fill, h, whenChanged } from "./dom.js";
-import { externalCalls, findings, tiles } from "./findings.js";
-import { METRICS, formatCount } from "./format.js";
-import { swatch } from "./owners.js";
-import { hotSpots } from "./relations.js";
-import { dataTable, functionLink, notice, numberCell, place, shareCell, wideCell } from "./widgets.js";
+import { findingsCard } from "./findings.js";
+import { capitalised, counted, formatCount, formatTime } from "./format.js";
+import { functionLink } from "./names.js";
+import { mainCauses } from "./relations.js";
+import { slowestCard } from "./requests.js";
+import { externalCalls, tiles } from "./tiles.js";
+import { card, dataTable, notice, numberCell, place, shareCell, swatch, wideCell } from "./widgets.js";
 
 /** @import { App, Widget } from "./app.js" */
 /** @import { Box } from "./boxes.js" */
 /** @import { Costs } from "./costs.js" */
-/** @import { Child } from "./dom.js" */
+/** @import { Basis } from "./data.js" */
+/** @import { SlowRequest } from "./requests.js" */
+/** @typedef {{tiles: HTMLElement[], charts: HTMLElement, slowest: SlowRequest[]}} Lead */
 
 const CARD_ROWS = 8;
-
-/** @param {string} title @param {Child} action @param {...Child} content */
-function card(title, action, ...content) {
-  return h("section", { class: "card", "aria-label": title }, h("header", {}, h("h2", {}, title), action), content);
-}
 
 /** @param {App} app @param {Costs} costs @param {string} title */
 function hottestCard(app, costs, title) {
   const { self } = costs.functions;
   const functions = greatest(self, CARD_ROWS);
-  const spots = hotSpots(costs, functions);
+  const causes = mainCauses(costs, functions);
   const rows = functions.map((fn, rank) => {
-    const owner = app.profile.functions[spots[rank].fn];
-    return [
-      wideCell(functionLink(app, fn), place(owner, spots[rank].line || owner.line)),
-      numberCell(costs.format(self[fn])),
-      shareCell(self[fn], costs.sum),
-    ];
+    const cause = causes[rank];
+    const blamed = app.profile.functions[cause.fn];
+    const where = place(blamed, cause.line || blamed.line);
+    // A line that causes only a part of the cost gives its own share.
+    const part = cause.line > 0 || cause.fn !== fn ? costs.share(cause.self) : costs.share(self[fn]);
+    if (part !== costs.share(self[fn])) where?.prepend(`${part} ${cause.fn === fn ? "at" : "from"} `);
+    else if (cause.fn !== fn) where?.prepend("from ");
+    return [wideCell(functionLink(app, fn), where), numberCell(costs.format(self[fn])), shareCell(self[fn], costs.sum)];
   });
   const metric = costs.metric === app.profile.metric ? "" : costs.metric;
   const all = button(
@@ -40,74 +41,68 @@ function hottestCard(app, costs, title) {
     () => app.go({ view: "functions", sort: "self", package: "", metric }),
     "All functions",
   );
-  return card(
-    title,
-    all,
-    dataTable([spots.some(({ line }) => line > 0) ? "Function and hottest line" : "Function", "Self", "Share"], rows),
-  );
+  return card(title, all, dataTable(["Function, and its costliest line", `Self${costs.base}`, "Share"], rows));
 }
 
 /** @param {App} app */
 function packagesCard(app) {
   const { owners, costs } = app;
-  const { self, total } = owners.tally(costs);
+  const { self } = owners.tally(costs);
   const ranked = greatest(self, CARD_ROWS);
   const rows = ranked.map((owner) => {
     const [name, colour] = [owners.names[owner], owners.colours[owner]];
-    const open = () => app.go({ view: "functions", package: name });
+    const open = () => app.go({ view: "functions", search: "", package: name });
     return [
       wideCell(button({ class: "function", title: name }, open, swatch(colour), h("span", { class: "rest" }, name))),
-      numberCell(costs.format(total[owner])),
       numberCell(costs.format(self[owner])),
       shareCell(self[owner], costs.sum, colour),
     ];
   });
-  const remark = h("small", {}, "Self includes the built-ins and queries that it calls");
-  return card("Packages and plugins", remark, dataTable(["Package", "Total", "Self", "Share"], rows));
+  const remark = h("small", {}, "Each is charged for what it makes others do");
+  return card("Packages and plugins", remark, dataTable(["Package", `Charged${costs.base}`, "Share"], rows));
 }
 
 /** @param {App} app */
 function queriesCard(app) {
-  const wall = app.costsIn("wall");
-  const external = externalCalls(app).sort((a, b) => b.time - a.time);
+  const { rows: external, times, counts, whole } = externalCalls(app);
   if (external.length === 0) return undefined;
-  const isCounted = external[0].calls !== undefined;
-  const repeated = external.filter(({ calls }) => (calls ?? 0) > app.profile.runs);
-  const mostRepeated = repeated.sort((a, b) => (b.calls ?? 0) - (a.calls ?? 0)).slice(0, CARD_ROWS / 2);
-  const shown = [...new Set([...mostRepeated, ...external])].slice(0, CARD_ROWS);
-  const rows = shown.map(({ fn, time, calls }) => [
-    wideCell(functionLink(app, fn)),
-    calls !== undefined &&
-      h("td", { class: calls > app.profile.runs ? "number repeated" : "number" }, formatCount(calls)),
-    numberCell(wall.format(time)),
-    shareCell(time, wall.sum, "external"),
+  external.sort((a, b) => b.time - a.time);
+  const isRepeated = (/** @type {{calls: number}} */ { calls }) => calls > (counts?.count ?? 1);
+  const mostRepeated = external.filter(isRepeated).sort((a, b) => b.calls - a.calls);
+  const chosen = new Set([...external.slice(0, CARD_ROWS / 2), ...mostRepeated.slice(0, CARD_ROWS / 2), ...external]);
+  const shown = [...chosen].slice(0, CARD_ROWS).sort((a, b) => b.time - a.time);
+  const rows = shown.map((row) => [
+    wideCell(functionLink(app, row.fn)),
+    counts && numberCell(row.calls > 0 ? counts.format(row.calls) : "", isRepeated(row) ? "repeated" : ""),
+    numberCell(times.format(row.time)),
+    shareCell(Math.min(row.time, whole), whole, "external"),
   ]);
-  const open = () => app.go({ view: "functions", package: app.owners.nameOf(shown[0].fn) });
+  const open = () => app.go({ view: "functions", search: "", package: app.owners.nameOf(shown[0].fn) });
   const all = button({ class: "link" }, open, `All ${formatCount(external.length)}`);
-  const remark =
-    !isCounted && !app.range && h("small", {}, "Sampling misses quick ones. PROF_MODE=trace counts them all.");
-  return card(
-    "Queries and HTTP calls",
-    all,
-    dataTable(["Statement or host", isCounted && "Calls", "Time", "Share"], rows),
-    remark,
-  );
+  const titles = ["Statement or host", counts && `Calls${times.base}`, `Time${times.base}`, "Share"];
+  const remark = !counts && h("small", {}, "These times come from samples, which miss quick calls.");
+  return card("Queries and HTTP calls", all, dataTable(titles, rows), remark);
 }
 
 /** @param {App} app */
 function repeatsCard(app) {
-  const { repeats, runs } = app.profile;
+  const { repeats, functions } = app.profile;
   if (app.range || repeats.length === 0) return undefined;
   const wall = app.costsIn("wall");
   const rows = repeats
     .slice(0, CARD_ROWS)
-    .map(({ callee, caller, calls, time }) => [
-      wideCell(functionLink(app, caller), h("span", { class: "muted" }, "→"), functionLink(app, callee)),
-      h("td", { class: "number repeated" }, formatCount(calls)),
-      numberCell(wall.format(time)),
+    .map(({ callee, caller, line, calls, time, timePerRequest }) => [
+      h(
+        "td",
+        { class: "wide" },
+        h("div", {}, functionLink(app, caller, line), place(functions[caller], line)),
+        h("div", {}, h("span", { class: "muted" }, "↳"), functionLink(app, callee)),
+      ),
+      numberCell(formatCount(calls), "repeated"),
+      numberCell(formatTime(timePerRequest)),
       shareCell(time, wall.sum, "external"),
     ]);
-  const titles = ["The loop, and what it calls", runs > 1 ? "Calls per run" : "Calls", "Time", "Share"];
+  const titles = ["The loop, and what it calls", `Calls${wall.base}`, `Time${wall.base}`, "Share"];
   return card("Likely N+1", h("small", {}, "One stack makes the same call many times"), dataTable(titles, rows));
 }
 
@@ -137,29 +132,53 @@ function hotPathCard(app) {
   return card(
     "Heaviest path",
     button({ class: "link" }, open, "Flame graph"),
-    dataTable(["Function", "Total", "Share"], rows),
+    dataTable(["Function", `Total${costs.base}`, "Share"], rows),
   );
 }
 
-/** @param {App} app */
-function cardsOf(app) {
+/** The slowest requests of a merge, each with a way to its timeline. @param {App} app @param {SlowRequest[]} slowest */
+function runsCard(app, slowest) {
+  const { timelines, home, basis } = app.profile;
+  if (basis.count < 2 || slowest.length === 0 || app.range) return undefined;
+  return slowestCard(slowest.slice(0, 5), home, ({ key }) => {
+    const run = timelines.findIndex(({ id }) => id === key);
+    const open = () => app.go({ view: "timeline", run: `${run || ""}`, range: "" });
+    return run < 0 ? undefined : button({ class: "link" }, open, "Timeline");
+  });
+}
+
+/** @param {App} app @param {Lead} [lead] */
+function cardsOf(app, lead) {
   const { metric } = app;
-  const title = metric === "wall" ? "Hottest functions" : `Functions by ${METRICS[metric].noun}`;
-  const memory = [app.also("peak"), app.also("live"), app.also("alloc")].flatMap((costs) =>
-    costs && costs.sum > 0 && costs.metric !== metric ? [hottestCard(app, costs, METRICS[costs.metric].label)] : [],
-  );
+  const title = metric === "wall" ? "Hottest functions" : `Functions by ${app.costs.noun}`;
+  const memory = ["retained", "peak", "live", "alloc"]
+    .map((name) => app.also(name))
+    .flatMap((costs) =>
+      costs && costs.sum > 0 && costs.metric !== metric ? [hottestCard(app, costs, capitalised(costs.noun))] : [],
+    );
   return [
     hottestCard(app, app.costs, title),
+    lead && runsCard(app, lead.slowest),
     packagesCard(app),
     ...memory,
     queriesCard(app),
     repeatsCard(app),
     hotPathCard(app),
+    !lead && runsCard(app, app.profile.slowest),
   ];
 }
 
-/** @param {App} app @returns {Widget} */
-export function summaryView(app) {
+/** @param {Basis} basis */
+function baseNotes({ count, noun, processes }) {
+  return [
+    count > 1 &&
+      `Amounts are means per ${noun}, over ${counted(count, noun)} or those of them that recorded the metric.`,
+    processes !== null && `A run's stacks are summed over its processes, ${formatCount(processes)} in all.`,
+  ].filter(Boolean);
+}
+
+/** @param {App} app @param {Lead} [lead] @returns {Widget} */
+export function summaryView(app, lead) {
   const element = h("div", { class: "summary" });
   const gate = whenChanged();
   const render = () =>
@@ -167,9 +186,12 @@ export function summaryView(app) {
       const { whyEmpty } = app;
       fill(
         element,
-        h("div", { class: "lead" }, whyEmpty ? notice(whyEmpty) : findings(app), tiles(app)),
-        !whyEmpty && h("div", { class: "cards" }, cardsOf(app)),
-        h("footer", {}, app.profile.notes.join(" ")),
+        tiles(app, app.range ? [] : (lead?.tiles ?? [])),
+        lead?.charts,
+        whyEmpty && notice(whyEmpty),
+        (!whyEmpty || app.profile.findings.length > 0) && findingsCard(app),
+        !whyEmpty && h("div", { class: "cards" }, cardsOf(app, lead)),
+        h("footer", {}, [...baseNotes(app.profile.basis), ...app.profile.notes].join(" ")),
       );
     });
   return { element, render };

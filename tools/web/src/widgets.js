@@ -1,36 +1,18 @@
-// Small pieces that several parts of the page use.
+// Small pieces that all pages use.
 
-import { arrowThrough, button, h } from "./dom.js";
+import { arrowThrough, fill, h } from "./dom.js";
 import { baseName, formatShare } from "./format.js";
-import { swatch } from "./owners.js";
 
-/** @import { App } from "./app.js" */
-/** @import { Fn } from "./data.js" */
 /** @import { Child } from "./dom.js" */
 
-/** A name as its namespace or folder, and the rest. @param {Fn} fn */
-export function splitName({ name, kind }) {
-  const qualifier = { user: /^[^ (:{]*\\/, builtin: /^[^ (:]*\\/, script: /^.*\/(?=[^/]+\/[^/]+$)/ };
-  const prefix = qualifier[/** @type {keyof typeof qualifier} */ (kind)]?.exec(name)?.[0] ?? "";
-  return [prefix, name.slice(prefix.length)];
+/** @param {string} colour */
+export function swatch(colour) {
+  return h("i", { class: "swatch", style: `--colour: var(--${colour})` });
 }
 
-/** Opens a function's details. Where room is short, its namespace gives way first. @param {App} app @param {number} fn */
-export function functionLink(app, fn) {
-  const { name, kind } = app.profile.functions[fn];
-  const [prefix, rest] = splitName(app.profile.functions[fn]);
-  return button(
-    { class: `function ${kind}`, title: name },
-    () => app.go({ fn: name }),
-    swatch(app.owners.colourOf(fn)),
-    prefix && h("span", { class: "prefix" }, prefix),
-    h("span", { class: "rest" }, rest),
-  );
-}
-
-/** `Repo.php:41`, with the whole path as its title. @param {Fn} fn @param {number} line */
+/** `Repo.php:41`, with the whole path as its title. @param {{path: string | null}} of @param {number | string} line */
 export function place({ path }, line) {
-  const suffix = line > 0 ? `:${line}` : "";
+  const suffix = line ? `:${line}` : "";
   return path === null ? undefined : h("span", { class: "place", title: path + suffix }, baseName(path) + suffix);
 }
 
@@ -41,8 +23,8 @@ export function shareCell(part, whole, colour = "accent") {
 }
 
 /** @param {string} text */
-export function numberCell(text) {
-  return h("td", { class: "number" }, text);
+export function numberCell(text, style = "") {
+  return h("td", { class: `number ${style}` }, text);
 }
 
 /** The cell that takes the room that the others leave. @param {...(Child | Child[])} children */
@@ -55,13 +37,45 @@ export function dataTable(titles, rows) {
   const head = titles.map((title, index) => title && h("th", { class: index > 0 && "number", scope: "col" }, title));
   const body = rows.map((cells) => h("tr", {}, cells));
   const table = h("table", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, body));
-  arrowThrough(table, "button");
+  arrowThrough(table, "a, button");
   return table;
+}
+
+/** @param {string} title @param {Child} action @param {...Child} content */
+export function card(title, action, ...content) {
+  return h("section", { class: "card", "aria-label": title }, h("header", {}, h("h2", {}, title), action), content);
+}
+
+/** One large figure. @param {string} label @param {string} value @param {...Child} details */
+export function tile(label, value, ...details) {
+  const parts = details.map((detail) => (typeof detail === "string" ? h("small", {}, detail) : detail));
+  return h("div", { class: "tile" }, h("dt", {}, label), h("dd", {}, h("b", {}, value), parts));
 }
 
 /** @param {...Child} words */
 export function notice(...words) {
   return h("p", { class: "notice" }, words);
+}
+
+/** A sentence from the prof command, with code spans as in Markdown. @param {string} text */
+export function prose(text) {
+  // Each span yields its fence and its content, so every third part is plain text.
+  return text.split(/(`+)(?!`)(.*?[^`])\1(?!`)/).map((part, index) => {
+    if (index % 3 === 0) return part;
+    return index % 3 === 2 && h("code", {}, part.replace(/^ (.*) $/, "$1"));
+  });
+}
+
+/** The first row of a page's header. @param {string} title @param {string[]} facts @param {string | null} home */
+export function identity(title, facts, home) {
+  const brand = h("a", { class: "brand", href: home ?? undefined, title: home !== null && "Overview" }, "prof");
+  return h("div", { class: "identity" }, brand, h("h1", { title }, title), itemList("facts", facts));
+}
+
+/** @param {string} style @param {string[]} items */
+export function itemList(style, items) {
+  const rows = items.map((item) => h("li", {}, item));
+  return h("ul", { class: style, hidden: items.length === 0 }, rows);
 }
 
 const tip = h("div", { class: "tip", hidden: true });
@@ -78,4 +92,10 @@ export function showTip(x, y, lines) {
 
 export function hideTip() {
   tip.hidden = true;
+}
+
+/** Takes the place of a page that could not be built. @param {unknown} error */
+export function showFailure(error) {
+  fill(document.body, notice(`This page cannot be shown (${error}). It may be damaged, or this browser too old.`));
+  throw error;
 }

@@ -1,6 +1,8 @@
 // One process runs all the tests, so that they share a browser.
 
-import "./php.js";
+import "./agreement.js";
+import "./bases.js";
+import "./navigation.js";
 import "./report.js";
 import "./serve.js";
 import "./svg.js";

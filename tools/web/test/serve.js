@@ -1,12 +1,14 @@
 import assert from "node:assert/strict";
-import { spawnSync } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { request } from "node:http";
 import { basename, join } from "node:path";
 import { text } from "node:stream/consumers";
 import { test } from "node:test";
 
-import { MS, PROF, builtin, freshDir, open, record, rowsOf, serve, shop } from "./support.js";
+import { PHP, profiling } from "./php.js";
+import { shop } from "./shop.js";
+import { MS, PROF, builtin, freshDir, open, record, rowsOf, serve } from "./support.js";
 
 const sleeping = (url, ms) => ({ url, stacks: [{ frames: [builtin("sleep")], wall: ms * MS }] });
 
@@ -39,9 +41,20 @@ test("the list follows a directory, and each row opens its report", async (t) =>
   rmSync(first);
   await page.getByText("GET /first").waitFor({ state: "detached" });
   await page.getByText("GET /shop").click();
-  assert.match(await page.locator(".findings").textContent(), /^60% of the time/);
-  await page.getByTitle("All profiles").click();
+  assert.match(await page.locator(".findings").textContent(), /60%.*Shop\.php:11/);
+  await page.getByTitle("Overview").click();
   await page.getByText("1 profile", { exact: true }).waitFor();
+});
+
+test("the list shows a script while it runs, and how it ended", async (t) => {
+  const dir = freshDir();
+  const page = await open(t, await serve(dir));
+  const php = spawn(PHP, profiling("<?php fgets(STDIN); exit(3);", "sample", dir));
+  t.after(() => php.kill());
+  await page.getByRole("cell", { name: "running" }).waitFor();
+  php.stdin.end();
+  await page.getByRole("cell", { name: "exit 3" }).waitFor();
+  assert.equal((await rowsOf(page, "main")).length, 1);
 });
 
 test("the list filters, orders and merges", async (t) => {
@@ -59,11 +72,11 @@ test("the list filters, orders and merges", async (t) => {
   );
   await page.keyboard.type("/CART");
   await page.getByText("Merge all 2").click();
-  assert.match(await page.locator(".tiles").textContent(), /^Mean time per run20\.0 ms/);
-  await page.getByTitle("All profiles").click();
+  assert.match(await page.locator(".tiles").textContent(), /^Wall time per request20\.0 ms/);
+  await page.getByTitle("Overview").click();
   for (const row of [0, 1]) await page.getByLabel("Merge this one").nth(row).check();
   await page.getByText("Merge 2 ticked").click();
-  assert.match(await page.locator(".tiles").textContent(), /^Mean time per run255 ms/);
+  assert.match(await page.locator(".tiles").textContent(), /^Wall time per request255 ms/);
 });
 
 test("another user gets no profiles without --any-user", { skip: process.getuid() !== 0 }, async () => {

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
@@ -54,39 +54,6 @@ export function written(name, ...args) {
 
 export const report = (...args) => written("report.html", "report", ...args);
 
-export const SHOP_SOURCE = `<?php
-const PASSWORD = 'not in any function';
-
-class Shop {
-    function index() {
-        $this->find();
-        return $this->twig->render();
-    }
-
-    function find() {
-        $rows = $this->db->query($sql);
-        return array_unique($rows);
-    }
-}
-`;
-
-/** One second: 600 ms of waiting for a query, 100 ms in find(), then 300 ms in Twig, whose render() recurses. */
-export function shop(extra = {}) {
-  const path = join(freshDir(), "Shop.php");
-  writeFileSync(path, SHOP_SOURCE);
-  const index = (line) => [script("/app/index.php", 3), user("App\\Shop::index", path, 5, line)];
-  const find = (line) => [...index(6), user("App\\Shop::find", path, 10, line)];
-  const render = user("Twig\\Template::render", "/app/vendor/twig/twig/src/Template.php", 20, 22);
-  const stacks = [
-    { frames: [...find(11), builtin("PDO::query"), query("SELECT * FROM items WHERE id = ?")], wall: 600 * MS },
-    { frames: find(12), wall: 100 * MS, cpu: 100 * MS },
-    { frames: [...index(7), render], wall: 50 * MS, cpu: 50 * MS },
-    { frames: [...index(7), render, render], wall: 200 * MS, cpu: 200 * MS },
-    { frames: [...index(7), render, render, builtin("strtr")], wall: 50 * MS, cpu: 50 * MS },
-  ];
-  return { url: "/shop", stacks, ...extra };
-}
-
 /** Notes the text that each canvas holds now, in `canvas.texts`, so that tests can read the graphs. */
 function watchCanvases() {
   const { fillText, scale } = CanvasRenderingContext2D.prototype;
@@ -131,6 +98,22 @@ export function rowsOf(page, selector) {
   const cellsOf = (rows) =>
     rows.map((row) => [...row.cells].map((cell) => cell.querySelector(".function")?.title ?? cell.textContent));
   return page.locator(`${selector} tbody tr:visible`).evaluateAll(cellsOf);
+}
+
+/** The large figures, by their labels. */
+export function tilesOf(page) {
+  const pairs = (tiles) => tiles.map((tile) => ["dt", "b"].map((part) => tile.querySelector(part).textContent));
+  return page.locator(".tile").evaluateAll(pairs).then(Object.fromEntries);
+}
+
+export async function press(page, ...keys) {
+  for (const key of keys) await page.keyboard.press(key);
+}
+
+/** Runs in the page: whether nothing hides the middle of an element. */
+export function isInView(element) {
+  const { x, y, width, height } = element.getBoundingClientRect();
+  return element.contains(document.elementFromPoint(x + width / 2, y + height / 2));
 }
 
 export const textsOf = (page) => page.locator(".boxes canvas:visible").evaluate((canvas) => canvas.texts);
