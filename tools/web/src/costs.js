@@ -76,6 +76,7 @@ export class Costs {
   /**
    * The cost of the stacks that pass through any of these functions: the sum of their outermost nodes' values.
    * @param {Uint8Array} marked by function
+   * @param {Float64Array} values
    */
   through(marked, values = this.total) {
     const { size, end, fn } = this.profile;
