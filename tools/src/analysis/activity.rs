@@ -31,7 +31,7 @@ const STREAMS: &str = "stream_* streamWrapper* mb_send_mail";
 
 pub(super) fn of_nodes(view: &View) -> Vec<Activity> {
     let (computing, streams) = (FunctionSet::named(view, COMPUTING), FunctionSet::named(view, STREAMS));
-    let of_function =
+    let mut of_function =
         Vec::from_iter(view.function_ids().map(|id| match (view.stacks[id].kind, &*view.stacks[id].name) {
             (Kind::Engine, b"[compile]") => Activity::Compiling,
             (Kind::Engine, b"[gc]") => Activity::Collecting,
@@ -42,11 +42,37 @@ pub(super) fn of_nodes(view: &View) -> Vec<Activity> {
             _ if view.hides_builtins() => Activity::MayBlock,
             _ => Activity::CannotBlock,
         }));
+    find_more_computing(view, &mut of_function);
     let of_node = |node| match view.is_being_compiled(node) {
         true => Activity::Compiling,
         false => of_function[view.function_at(node).index()],
     };
     view.node_ids().map(of_node).collect()
+}
+
+/// On a crowded machine, a built-in function that was off the processor no more than PHP code was has not waited.
+fn find_more_computing(view: &View, activities: &mut [Activity]) {
+    /// How much the shares of two functions that only compute may differ.
+    const MARGIN: f64 = 0.15;
+    let (Some(wall), Some(cpu)) = (view.values(Metric::Wall), view.values(Metric::Cpu)) else { return };
+    let (mut times, mut of_code) = (vec![[0; 2]; activities.len()], [0; 2]);
+    for (node, (&wall, &cpu)) in view.node_ids().zip(wall.iter().zip(cpu)) {
+        let function = view.function_at(node).index();
+        let is_code = activities[function] == Activity::CannotBlock && !view.is_being_compiled(node);
+        let [wall_sum, cpu_sum] = if is_code { &mut of_code } else { &mut times[function] };
+        add(wall_sum, wall);
+        add(cpu_sum, cpu);
+    }
+    let off_share = |[wall, cpu]: [u64; 2]| wall.saturating_sub(cpu) as f64 / wall.max(1) as f64;
+    if off_share(of_code) < MARGIN || of_code[0] < view.time_per_sample_ns().saturating_mul(20) {
+        return;
+    }
+    let most = (off_share(of_code) + MARGIN).min(1.0 - MARGIN);
+    for ((activity, times), function) in activities.iter_mut().zip(times).zip(view.stacks.functions()) {
+        if function.kind == Kind::Builtin && times[1] > 0 && off_share(times) <= most {
+            *activity = Activity::CannotBlock;
+        }
+    }
 }
 
 /// In nanoseconds, summed over the runs.

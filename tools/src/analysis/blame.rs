@@ -19,6 +19,10 @@ const HANDOVERS: &str = "*Kernel::handle *Kernel::terminate *Application::handle
     *App::run *App::handle *Runner::run *Bootstrap::run *EntryPoint::run MediaWiki::run *Command::main \
     *RequestHandler::handle *Dispatcher::handle *Dispatcher.php:*::handle *\\Next::* *Middleware::handle *Middleware::process {closure:Pipeline.php:*";
 
+/// What a theme or a skin calls to have the platform render the page, which it would have to in any theme.
+const PAGE_PARTS: &str = "wp_head wp_footer get_header get_footer get_sidebar get_template_part the_content \
+    comments_template tpl_content tpl_metaheaders Skin*::getTemplateData";
+
 /// A line of a function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Place {
@@ -55,6 +59,11 @@ impl Blame {
         let is_own = FunctionSet::matching(view, |id| is_code(id) && view.category(id) == Category::Application);
         let is_library = FunctionSet::matching(view, |id| view.category(id) == Category::Vendor);
         let handovers = FunctionSet::named(view, HANDOVERS);
+        let page_parts = FunctionSet::named(view, PAGE_PARTS);
+        let is_theme = |id| {
+            view.package(id)
+                .is_some_and(|name| ["theme ", "skin ", "template "].iter().any(|sort| name.starts_with(sort)))
+        };
         let nodes = view.stacks.nodes().len();
         let (mut own, mut code, mut is_handed_over) = (vec![None; nodes], vec![None; nodes], vec![false; nodes]);
         // Whether the stack holds nothing but the top levels of files.
@@ -66,8 +75,8 @@ impl Blame {
             if let Some(parent) = parent {
                 let roles = [parent, node].map(|node| view.role(view.function_at(node)));
                 let starts_platform = is_bootstrap[at] && roles == [Role::Application, Role::Framework];
-                is_handed_over[at] =
-                    is_own.is_at(parent) && is_library.is_at(node) && handovers.is_at(node) || starts_platform;
+                let is_handover = handovers.is_at(node) || page_parts.is_at(node) && is_theme(view.function_at(parent));
+                is_handed_over[at] = starts_platform || is_handover && is_own.is_at(parent) && is_library.is_at(node);
                 // A lost name is still its caller's cost, but what is below a gap has no known caller.
                 if view.is_gap(parent) {
                     code[at] = Some(parent);

@@ -4,14 +4,14 @@ use std::process::ExitCode;
 
 use anstyle::Style;
 use anyhow::{Result, bail};
-use prof_profile::{FrameId, FunctionId, Metric};
+use prof_profile::{FrameId, FunctionId, Kind, Metric};
 use rustc_hash::FxHashMap;
 
 use crate::output::{self, BOLD, CAUTION, DIM};
 use crate::pattern::Pattern;
 use crate::select::Input;
 use crate::text;
-use crate::view::{Detail, LineRange, MetricChoice, PlaceCost, View, read_source, sum};
+use crate::view::{Detail, LineRange, MetricChoice, PlaceCost, View, function_end, read_source, sum};
 
 /// Show the source of the hottest functions, with the cost of each line
 #[derive(clap::Args)]
@@ -107,15 +107,6 @@ fn choose(args: &Args, view: &View, lines: &FxHashMap<FunctionId, Lines>) -> Res
     Ok(chosen)
 }
 
-/// Where a function seems to end, given a line that is in it: at a brace that is indented like its declaration.
-fn last_line(source: &[String], first: u32, inside: u32) -> u32 {
-    let indent = |line: &String| line.len() - line.trim_start().len();
-    let outer = source.get(first as usize - 1).map_or(0, indent);
-    let mut later = source.iter().zip(1..).skip((inside as usize).saturating_sub(1));
-    let end = later.find(|(line, _)| indent(line) <= outer && line.trim_start().starts_with('}'));
-    end.map_or(source.len() as u32, |(_, number)| number)
-}
-
 struct Listing<'a> {
     view: &'a View,
     metric: Metric,
@@ -148,7 +139,9 @@ impl Listing<'_> {
         let wanted: Vec<u32> = wanted.flat_map(|(range, _)| (range.first..=range.last).take(LONG)).collect();
         let mut shown = BTreeSet::from_iter(wanted.iter().copied());
         let first = view.stacks[id].line.max(1);
-        let last = last_line(&source, first, lines.keys().map(|range| range.last).max().unwrap_or(first));
+        let end =
+            if view.stacks[id].kind == Kind::User { function_end(&source, first) } else { Some(source.len() as u32) };
+        let last = lines.keys().map(|range| range.last).chain(end).max().unwrap_or(first);
         let around = wanted.iter().flat_map(|&line| line.saturating_sub(CONTEXT)..=line.saturating_add(CONTEXT));
         shown.extend(around.chain([first]).filter(|&line| (first..=last).contains(&line)));
         let mut previous = None;

@@ -55,10 +55,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         })?;
     } else if !lines.is_empty() {
         print_table(&lines)?;
-    } else if scope.criteria.is_empty() {
-        note!("{}", scope.dirs.nothing_found());
     } else {
-        note!("no profile matches {}", scope.criteria);
+        note!("{}", scope.nothing_selected(&scope.candidates(&profiles)?));
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -4,6 +4,7 @@ mod criteria;
 mod dirs;
 mod load;
 mod share;
+mod why_none;
 
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
@@ -85,19 +86,19 @@ impl Scope {
     }
 
     fn chosen(&self, candidates: Vec<Source>) -> Result<Vec<Source>> {
-        let sources = self.meeting_criteria(candidates, |entry| entry.source)?;
+        let sources = self.meeting_criteria(candidates.clone(), |entry| entry.source)?;
         if sources.is_empty() {
-            bail!(self.nothing_selected());
+            bail!(self.nothing_selected(&candidates));
         }
         announce("", &sources)?;
         Ok(sources)
     }
 
     /// What to tell a user who has no profiles, or none that meets the criteria.
-    pub fn nothing_selected(&self) -> String {
-        match self.criteria.is_empty() {
+    pub fn nothing_selected(&self, candidates: &[Source]) -> String {
+        match self.criteria.is_empty() || candidates.is_empty() {
             true => self.dirs.nothing_found(),
-            false => format!("no profile matches {}. `prof list` shows what there is.", self.criteria),
+            false => format!("no profile matches {}. {}", self.criteria, why_none::explain(&self.criteria, candidates)),
         }
     }
 

@@ -66,7 +66,7 @@ impl Catalog {
     pub fn load(scope: &Scope, profiles: &[PathBuf], grouping: Grouping) -> Result<Self> {
         let mut catalog = Self::empty(scope.clone(), grouping);
         catalog.add(scope.candidates(profiles)?, &FxHashMap::default())?;
-        anyhow::ensure!(catalog.files().next().is_some(), scope.nothing_selected());
+        anyhow::ensure!(catalog.files().next().is_some(), scope.nothing_selected(&scope.candidates(profiles)?));
         Ok(catalog)
     }
 

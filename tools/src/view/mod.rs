@@ -1,5 +1,6 @@
 //! A merged profile as the user asked to see it: filtered, with a unique name for each function.
 
+mod extent;
 mod filter;
 mod growth;
 mod limits;
@@ -21,6 +22,7 @@ use anyhow::{Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use prof_profile::{FunctionId, Kind, Metric, Mode, NodeId, Outcome, Profile, Run, Stacks, Summary};
 
+pub use extent::function_end;
 pub use filter::Filters;
 pub use growth::after_warm_up;
 pub use limits::{TEXT_LIMIT, timeline_grain_ns};

@@ -2,15 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use prof_profile::{FunctionId, Kind};
+use prof_profile::{FunctionId, Kind, Metric};
 use rustc_hash::FxHashMap;
 
-use crate::view::{View, read_source};
+use crate::view::{View, function_end, read_source};
 
 /// Lines shown on each side of one that ran at a file's top level.
 const CONTEXT: usize = 2;
-/// How far past its last known line the end of a function is looked for.
-const MAX_TAIL: usize = 200;
 
 #[derive(serde::Serialize)]
 #[serde(untagged)]
@@ -32,14 +30,17 @@ pub fn excerpts(view: &View, functions: &[FunctionId]) -> FxHashMap<FunctionId, 
             by_file.entry(file).or_default().push(function);
         }
     }
-    let mut excerpts = FxHashMap::default();
+    let (mut excerpts, calls) = (FxHashMap::default(), calls_of_top_levels(view));
     for (file, functions) in by_file {
         let source = read_source(&view.stacks[file]);
         excerpts.extend(functions.into_iter().map(|id| {
             let (function, seen) = (&view.stacks[id], &seen[id.index()]);
             let excerpt = match &source {
-                Ok(source) if function.kind == Kind::Script => pick(source, around(seen)),
-                Ok(source) => pick(source, body(source, function.line as usize, seen)),
+                Ok(source) if function.kind == Kind::User => pick(source, body(source, function.line, seen)),
+                Ok(source) if seen.is_empty() => {
+                    pick(source, around(&calls.get(&id).map(|words| lines_with(source, words)).unwrap_or_default()))
+                }
+                Ok(source) => pick(source, around(seen)),
                 Err(why) => Excerpt::Missing(format!("There is no source: the file {why}.")),
             };
             (id, excerpt)
@@ -62,45 +63,44 @@ fn around(seen: &BTreeSet<usize>) -> BTreeSet<usize> {
     seen.iter().flat_map(|&line| line.saturating_sub(CONTEXT)..=line + CONTEXT).collect()
 }
 
-/// A profile has a function's first line but not its last, so the end is told by indentation.
-fn body(source: &[String], first: usize, seen: &BTreeSet<usize>) -> BTreeSet<usize> {
-    let Some(head) = first.checked_sub(1).and_then(|index| source.get(index)) else { return around(seen) };
-    let indent = |line: &str| line.len() - line.trim_start().len();
-    let known = seen.last().map_or(first, |&last| last.clamp(first, source.len()));
-    let ends_it = |number: &usize| {
-        let line = &source[number - 1];
-        let code = line.trim();
-        let is_closing = code.starts_with('}') || code.ends_with(['}', ';']);
-        is_closing && indent(line) <= indent(head) || *number == first && code.ends_with(',') && code.contains("=>")
-    };
-    let last = (known..=source.len().min(known + MAX_TAIL)).find(ends_it).unwrap_or(known);
-    (first..=last).chain(seen.iter().copied()).collect()
+fn body(source: &[String], first: u32, seen: &BTreeSet<usize>) -> BTreeSet<usize> {
+    let last = function_end(source, first).unwrap_or(first);
+    (first as usize..=last as usize).chain(seen.iter().copied()).collect()
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+/// For each top level of a trace, which has no lines: the words that stand in the calls which took some of its time.
+fn calls_of_top_levels(view: &View) -> FxHashMap<FunctionId, BTreeSet<&str>> {
+    let mut calls: FxHashMap<_, BTreeSet<&str>> = FxHashMap::default();
+    let Some(wall) = view.values(Metric::Wall).filter(|_| view.values(Metric::Calls).is_some()) else { return calls };
+    // Quick calls are left out, as those of `define` are where a file of settings has its passwords.
+    let (totals, least) = (view.inclusive(wall), view.total(Metric::Wall) / 100);
+    for node in view.node_ids().filter(|node| totals[node.index()] > least) {
+        let Some(caller) = view.stacks[node].parent.filter(|&at| view.stacks.function_of(at).kind == Kind::Script)
+        else {
+            continue;
+        };
+        let name = view.name(view.function_at(node));
+        let mut parts = name.rsplit(['\\', ':', '/']).filter(|part| !part.is_empty() && *part != "__construct");
+        calls.entry(view.function_at(caller)).or_default().extend(parts.next());
+    }
+    calls
+}
 
-    #[test]
-    fn a_body_ends_where_its_function_does() {
-        let source = "class A {
-    function long(
-        int $a,
-    ): array {
-        if ($a) {
-            return 1;
+/// The lines outside any function that hold one of these words.
+fn lines_with(source: &[String], words: &BTreeSet<&str>) -> BTreeSet<usize> {
+    let (mut found, mut skipped_until) = (BTreeSet::new(), 0);
+    for (line, number) in source.iter().zip(1..) {
+        let parts = Vec::from_iter(line.split(|c: char| !c.is_alphanumeric() && !matches!(c, '_' | '-' | '.')));
+        if number <= skipped_until {
+            continue;
+        } else if parts.iter().any(|part| words.contains(part.trim_matches(['-', '.'])))
+            && !line.trim_start().starts_with("function ")
+        {
+            found.insert(number as usize);
         }
-        return array_map(
-            fn ($b) => $b + 1,
-            $a,
-        );
+        if parts.contains(&"function") {
+            skipped_until = function_end(source, number).unwrap_or(number);
+        }
     }
-    function short() { return 2; }
-    const SECRET = 1;
-}";
-        let source: Vec<String> = source.lines().map(str::to_owned).collect();
-        let last = |first, seen: &[usize]| body(&source, first, &seen.iter().copied().collect()).pop_last();
-        assert_eq!([last(2, &[6]), last(2, &[]), last(9, &[9]), last(13, &[13])], [12, 12, 9, 13].map(Some));
-        assert_eq!(last(99, &[]), None);
-    }
+    found
 }

@@ -86,3 +86,14 @@ fn calls_are_a_mean_over_the_requests_that_counted_them() {
     assert_has(&place.prof("explain ."), "12 times per request, which takes 10.0 ms per request");
     assert_has(&place.prof("explain . --focus PDO::query"), "before the filters, 40.0 ms wall");
 }
+
+#[test]
+fn a_theme_is_not_blamed_for_having_the_page_rendered() {
+    let stack = |line, callee| {
+        format!("/www/wp-content/themes/a/index.php #{line} > {callee} @/www/wp-includes/a.php:1 #2 > md5")
+    };
+    let place =
+        Place::of(Sketch::new(Mode::Sample).computing(&[(&stack(1, "wp_head"), 100), (&stack(2, "wp_kses"), 200)]));
+    let costs = place.costs("--by package");
+    assert_eq!([costs["theme a"][0], costs["WordPress core"][0]], [200 * MS, 100 * MS]);
+}

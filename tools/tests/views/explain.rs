@@ -199,6 +199,14 @@ fn a_starved_process_is_not_said_to_wait() {
     let explained = place.json("explain");
     assert_eq!(json!([explained["findings"][0]["kind"], explained["time"]["waiting"]]), json!(["starved", 0]));
     assert_has(&place.prof("top"), "48.8% short of CPU");
+
+    // Of two built-in functions that could block, only one is off the processor more than PHP code is.
+    let halved = [WORK.to_owned(), format!("{WORK} > imagescale")];
+    let sketch = Sketch::new(Mode::Sample)
+        .timed(&[(&halved[0], 200), (&halved[1], 600)])
+        .waiting(&[(&format!("{WORK} > fread"), 200)]);
+    let time = &Place::of(sketch).json("explain")["time"];
+    assert_eq!(json!([time["short_of_cpu"], time["waiting"]]), json!([400 * MS, 200 * MS]));
 }
 
 #[test]

@@ -112,3 +112,23 @@ fn a_bad_file_is_named_with_its_fault() {
         assert!(code == 0 && said.contains("skipping ./bad.prof") && said.contains(fault), "{said}");
     }
 }
+
+#[test]
+fn an_empty_selection_names_the_option_to_blame() {
+    let place = Place::of(shop().url("/shop"));
+    shop().url("/cart").and(|summary| summary.mode = prof_profile::Mode::Trace as i32).save(&place);
+    for (options, cause) in [
+        ("--url /blog --in-mode trace", "None fits --url /blog: there is GET /cart, GET /shop."),
+        ("--url /shop --in-mode alloc", "None fits --in-mode alloc: there is sample, trace."),
+        (
+            "--url /shop --in-mode trace",
+            "--url /shop selects 1 and --in-mode trace selects 1, but no profile meets them all",
+        ),
+        ("--label job", "No profile has a label."),
+        ("--until 2h", "The profiles started from"),
+        ("--since 1h --until 2h", "--since must be earlier than --until"),
+    ] {
+        place.refuses(&format!("explain {options}"), cause);
+    }
+    Place::new().refuses("explain --url /shop", "found no profile in");
+}

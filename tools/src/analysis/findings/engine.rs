@@ -20,7 +20,7 @@ pub fn starved(evidence: &mut Evidence) {
         kind: "starved",
         title: "Short of CPU".into(),
         evidence: format!(
-            "The process was short of CPU: for {} it had work to do, but no processor.",
+            "The process was short of CPU: for {} it had work to do, but no processor. The other findings leave that time out.",
             evidence.cost(starved)
         ),
         remedy:
@@ -29,10 +29,10 @@ pub fn starved(evidence: &mut Evidence) {
                 .into(),
         ..evidence.costing(starved)
     });
-    // What is left of a stack that cannot block is its time on the processor.
+    // What is left of a stack that does not wait is its time on the processor.
     let cpu = evidence.view.values(Metric::Cpu).unwrap_or_default();
     for ((time, &cpu), &activity) in evidence.unexplained.iter_mut().zip(cpu).zip(&evidence.analysis.activities) {
-        if activity == Activity::CannotBlock {
+        if activity != Activity::MayBlock {
             *time = cpu.min(*time);
         }
     }
@@ -99,6 +99,9 @@ pub fn opcache(evidence: &mut Evidence) {
         return;
     }
     let Some(cause) = cause(evidence, !compiled_files.is_empty()) else { return };
+    if matches!(cause, Cause::OffOnCommandLine) && !evidence.is_notable(time, 2.0 * NOTABLE) {
+        return;
+    }
     let (cost, files) = (evidence.cost(time), text::plural(compiled_files.len(), "file"));
     let compiling = format!("`[compile]` takes {cost}, for {files}");
     let (title, text, setting, remedy) = match cause {

@@ -88,13 +88,19 @@ fn choose(evidence: &Evidence, tallies: &[Tally], work: &[u64]) -> Option<Functi
     let view = evidence.view;
     let time = |function: &FunctionId| tallies[function.index()].time;
     let is_own = |function| view.category(function) == Category::Application;
-    let is_repeated = |&function: &FunctionId| {
-        let is_worth_keeping = is_own(function) || is_lookup(view.name(function));
-        is_worth_keeping
-            && (callers(evidence, &tallies[function.index()]) >= 4 || calls(evidence, &tallies[function.index()]) >= 10)
+    let repeats = |function: FunctionId| {
+        let tally = &tallies[function.index()];
+        calls(evidence, tally).max(callers(evidence, tally) as u64)
     };
+    let is_repeated = |&function: &FunctionId| match is_own(function) {
+        true => repeats(function) >= 4,
+        false => is_lookup(view.name(function)) && repeats(function) >= 8,
+    };
+    // The more often a function runs, the likelier it is that calls repeat each other.
+    let promise =
+        |&function: &FunctionId| (time(&function) as f64 * (1.0 - (repeats(function) as f64).sqrt().recip())) as u64;
     let notable = |share| view.function_ids().filter(move |function| evidence.is_notable(time(function), share));
-    let Some(mut function) = notable(REPEATED_SHARE).filter(is_repeated).max_by_key(time) else {
+    let Some(mut function) = notable(REPEATED_SHARE).filter(is_repeated).max_by_key(promise) else {
         // Of nested functions that all have a large total, the innermost says most.
         let own = notable(OWN_SHARE)
             .filter(|&function| is_own(function) && has_own_blame(evidence, &tallies[function.index()]));

@@ -6,7 +6,12 @@ use super::evidence::{Evidence, NOTABLE_IN_LIBRARY, Site, Words};
 use crate::analysis::Activity;
 use crate::analysis::words::FunctionSet;
 use crate::text;
-use crate::view::sum;
+use crate::view::{Category, sum};
+
+/// Any application has a few lines that ask a library for a tenth of the work, so such a line needs more.
+const THROUGH_LIBRARY: f64 = 0.15;
+/// A library that spends its time in a built-in function is most often just doing its job.
+const CALL_IN_LIBRARY: f64 = 0.5;
 
 /// Built-in functions whose every call goes through a whole array or string, and what to do in a loop instead.
 const LINEAR: [(&str, &str); 6] = [
@@ -91,6 +96,14 @@ fn hot_lines(evidence: &mut Evidence, least_share: fn(&Site) -> f64) {
         }
         let callee = evidence.costliest_function(&site, |node| evidence.entry(node));
         let callee = callee.filter(|&(_, time)| time >= site.amount / 2);
+        let least = match callee.map(|(function, _)| view.category(function)) {
+            Some(_) if !site.is_own => CALL_IN_LIBRARY,
+            Some(Category::Vendor) => THROUGH_LIBRARY,
+            _ => 0.0,
+        };
+        if !evidence.is_notable(site.amount, least) {
+            continue;
+        }
         let calls_it = |node: &NodeId| Some(evidence.view.function_at(*node)) == callee.map(|(function, _)| function);
         let innermost = site.nodes.iter().filter_map(|&node| evidence.entry(node)).find(calls_it).unwrap_or(site.frame);
         let words = describe(evidence, &site, callee);

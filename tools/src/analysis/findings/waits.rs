@@ -1,8 +1,8 @@
 //! Waits other than for statements and HTTP calls: a session's lock, sleep, other locks, programs and sockets.
 
-use prof_profile::{Kind, Metric, NodeId};
+use prof_profile::{Kind, NodeId};
 
-use super::evidence::{Evidence, Words};
+use super::evidence::{Evidence, Site, Words};
 use crate::analysis::Activity;
 use crate::analysis::words::FunctionSet;
 
@@ -83,9 +83,9 @@ pub fn others(evidence: &mut Evidence) {
         _ => None,
     };
     let mut sites = evidence.sites(|node| call_of(node).map(|call| view.function_at(call)));
-    // On a crowded machine, a function that only computes is off the processor much of the time too.
-    let is_crowded = evidence.own_time < view.total(Metric::Wall);
-    sites.retain(|site| evidence.waiting_share(&site.nodes) >= if is_crowded { 0.95 } else { MOSTLY });
+    // The response is complete when `fastcgi_finish_request` hands the processor to the web server.
+    let is_felt = |site: &Site| view.name(view.function_at(site.costliest)) != "fastcgi_finish_request";
+    sites.retain(|site| evidence.waiting_share(&site.nodes) >= MOSTLY && is_felt(site));
     evidence.report("wait", sites, |evidence, site| {
         let call = call_of(site.costliest)?;
         let (_, title, remedy) = SORTS.iter().find(|(names, ..)| FunctionSet::named(view, names).is_at(call))?;
