@@ -255,3 +255,19 @@ fn mistakes_are_named_before_anything_runs() {
         assert_eq!(output.stdout, "");
     }
 }
+
+#[test]
+fn repeated_runs_are_enough_for_a_comparison() {
+    let shell = Shell::new();
+    shell.script("app.php", "<?php function nap($ms) { usleep(1000 * $ms); } nap((int) $argv[1]); echo 'x';");
+    for (side, ms) in [("before", "10"), ("after", "300")] {
+        let output = run(&mut shell.prof(&["--repeat", "6", "--dir", side, "--", "php", "app.php", ms])).ok();
+        assert!(output.stdout == "xxxxxx" && output.stderr.contains("and 5 more"), "{output:?}");
+    }
+    let diff = run(clean_command(built("prof")).args(["diff", "before", "after"]).current_dir(shell.0.path())).ok();
+    assert!(diff.stdout.starts_with("nap got slower") && diff.stdout.contains("6 runs of app.php"), "{diff:?}");
+
+    let failed = run(&mut shell.prof(&["--repeat", "3", "--", "php", "-r", "echo 'x'; exit(7);"]));
+    assert!(failed.stdout == "x" && failed.stderr.contains("run 1 of 3 failed"), "{failed:?}");
+    assert_eq!(failed.status.code(), Some(7));
+}

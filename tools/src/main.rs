@@ -5,6 +5,7 @@ mod output;
 
 mod analysis;
 mod commands;
+mod compare;
 mod export;
 mod flame;
 mod new_run;

@@ -17,19 +17,31 @@ use crate::{output, text};
 pub struct NewRun {
     pub id: String,
     began: SystemTime,
+    /// The ids of the runs that repeat it.
+    repeats: Vec<String>,
 }
 
 impl NewRun {
     pub fn begin() -> Self {
         let began = SystemTime::now();
-        Self { id: dir::new_id(began, fastrand::u32(..)), began }
+        Self { id: dir::new_id(began, fastrand::u32(..)), began, repeats: Vec::new() }
+    }
+
+    /// The id for one more run of the same command, whose profiles are then found with this one's.
+    pub fn repeat(&mut self) -> &str {
+        self.repeats.push(Self::begin().id);
+        &self.repeats[self.repeats.len() - 1]
     }
 
     /// Oldest first.
     pub fn profiles_in(&self, dir: &Path) -> Result<Vec<Source>> {
         let criteria = Criteria { since: Some(self.began), ..Criteria::default() };
         let entries = Scope { dirs: Dirs { dir: Some(dir.to_owned()) }, criteria }.entries(&[])?;
-        Ok(entries.into_iter().filter(|entry| entry.summary.run == self.id).map(|entry| entry.source).collect())
+        Ok(entries
+            .into_iter()
+            .filter(|entry| entry.summary.run == self.id || self.repeats.contains(&entry.summary.run))
+            .map(|entry| entry.source)
+            .collect())
     }
 }
 

@@ -7,8 +7,8 @@ use prost::Message;
 use super::{Amount, Lot};
 use crate::{Batch, Metric, NodeId};
 
-/// Higher levels save little, and take the worker twice as long.
-const LEVEL: u8 = 3;
+/// Higher levels save little more.
+const LEVEL: u8 = 6;
 /// A writer starts a new roll-up long before this.
 const MAX_INFLATED: usize = 256 << 20;
 const NUMBERS_PER_LOT: usize = 5;

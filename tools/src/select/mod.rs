@@ -13,7 +13,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use prof_profile::{State, Summary, dir, read};
 
-pub use criteria::Criteria;
+pub use criteria::{Criteria, moment};
 pub use dirs::Dirs;
 pub use load::{GroupFilter, Source, each_recording, merge};
 pub use share::FairShare;
@@ -60,7 +60,7 @@ impl Scope {
     /// The profiles to merge: those named, or else all that meet the criteria, or else the newest run. Never empty.
     pub fn sources(&self, names: &[PathBuf]) -> Result<Vec<Source>> {
         let sources = if !self.criteria.is_empty() {
-            self.chosen(self.candidates(names)?)?
+            self.all_sources(names)?
         } else if names.is_empty() {
             let entries = newest_run(self.dirs.files()?)?;
             if entries.is_empty() {
@@ -73,6 +73,11 @@ impl Scope {
             self.resolve(names)?
         };
         Ok(sources)
+    }
+
+    /// The named profiles, or else all, that meet the criteria. Never empty.
+    pub fn all_sources(&self, names: &[PathBuf]) -> Result<Vec<Source>> {
+        self.chosen(self.candidates(names)?)
     }
 
     /// The named profiles that meet the criteria. One that cannot be read is an error even if a directory led to it.

@@ -48,7 +48,7 @@ impl Filters {
         options.collect::<Vec<_>>().join(" ")
     }
 
-    pub(super) fn apply(&self, view: &mut View) -> Result<()> {
+    pub fn apply(&self, view: &mut View) -> Result<()> {
         view.filtered_by = self.describe();
         if view.filtered_by.is_empty() {
             return Ok(());

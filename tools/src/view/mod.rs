@@ -78,6 +78,8 @@ pub struct View {
     is_folded: bool,
     /// What the limits did to the stacks, which a filter may hide but does not undo.
     limit_warnings: Vec<String>,
+    /// For each node of the merged profile, once they have moved: where its values are, and whether its calls are too.
+    moves: Option<Vec<Option<(NodeId, bool)>>>,
     walk: OnceLock<Vec<Visit>>,
 }
 
@@ -97,9 +99,9 @@ impl View {
     fn unified(profile: Profile, path_map: &[PathMap]) -> Self {
         let columns = Metric::ALL.map(|metric| profile.values(metric).map(<[u64]>::to_vec));
         let Profile { stacks, runs, .. } = profile;
-        let (filtered_by, names, layout, origins, is_folded, limit_warnings, walk) = Default::default();
+        let (filtered_by, names, layout, origins, is_folded, limit_warnings, moves, walk) = Default::default();
         let mut view =
-            Self { stacks, runs, filtered_by, columns, names, layout, origins, is_folded, limit_warnings, walk };
+            Self { stacks, runs, filtered_by, columns, names, layout, origins, is_folded, limit_warnings, moves, walk };
         unify::unify(&mut view, path_map);
         view.names = names::unique_names(&view.stacks);
         view.layout = origin::Layout::of(&view.stacks);
@@ -129,8 +131,18 @@ impl View {
                     held.filter_map(|(&node, &bytes)| Some((moved[node as usize]?.0, bytes))).unzip();
             }
         }
+        let step =
+            |(node, has_calls): (NodeId, bool)| Some((moved[node.index()]?, has_calls && same_function(node.index())));
+        let earlier = self.moves.take().unwrap_or_else(|| self.node_ids().map(|node| Some((node, true))).collect());
+        self.moves = Some(earlier.into_iter().map(|place| step(place?)).collect());
         self.stacks = stacks;
         self.walk = OnceLock::new();
+    }
+
+    /// The node that has taken over a value which the merged profile had on `node`, if any has.
+    pub fn node_for(&self, node: NodeId, metric: Metric) -> Option<NodeId> {
+        let Some(moves) = &self.moves else { return Some(node) };
+        moves[node.index()].filter(|&(_, has_calls)| has_calls || metric != Metric::Calls).map(|(node, _)| node)
     }
 
     /// One value per node, or `None` if no run recorded this metric.

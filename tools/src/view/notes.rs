@@ -1,6 +1,6 @@
 //! What a reader should know about a profile before trusting its numbers.
 
-use prof_profile::{Metric, Mode, Outcome, Run, State};
+use prof_profile::{Metric, Mode, Outcome, Run, State, Summary};
 
 use super::{View, sum};
 use crate::text;
@@ -12,11 +12,13 @@ impl View {
     /// `GET /shop`, or `12 profiles of GET /shop and others`.
     pub fn title(&self) -> String {
         let Some(first) = self.summaries().next().map(text::request) else { return String::new() };
-        if self.runs.len() == 1 {
+        let requests = sum(self.summaries().map(Summary::requests));
+        if requests == 1 {
             return first;
         }
         let others = if self.summaries().all(|summary| text::request(summary) == first) { "" } else { " and others" };
-        format!("{} of {first}{others}", text::plural(self.runs.len(), "profile"))
+        let noun = if self.summaries().any(Summary::is_rolled_up) { "request" } else { "profile" };
+        format!("{} of {first}{others}", text::plural(requests as usize, noun))
     }
 
     /// Whole sentences on what distorts the profile or is missing from it, safe for a terminal.
@@ -33,6 +35,8 @@ impl View {
         let mut warnings: Vec<String> = (counted.into_iter())
             .map(|(warning, runs)| match self.runs.len() {
                 1 => warning,
+                // A roll-up does not know how many of its requests a warning was about.
+                _ if self.summaries().any(Summary::is_rolled_up) => warning,
                 all => format!("{warning} ({runs} of {all} profiles)"),
             })
             .collect();

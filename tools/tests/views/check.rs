@@ -103,5 +103,30 @@ fn a_request_is_compared_with_its_like_in_the_baseline() {
     check(&place, budget, "--baseline base bad", 1, "12 calls, 20.0% over the baseline's 10");
     check(&place, budget, "--baseline base new", 2, "the baseline has no such request");
     check(&place, "max_increase = '10%'", "--baseline base ok", 0, "0 broken");
-    check(&place, "max_increase = '10%'; metric = 'wall'", "--baseline base ok", 1, "5.10 s wall time");
+    check(&place, "max_increase = '10%'; metric = 'wall'", "--baseline base ok", 2, "Too few runs to tell");
+    check(&place, "max_increase = '10%'; metric = 'wall'", "--baseline ok base", 0, "100 ms wall time, 98.0% under");
+}
+
+#[test]
+fn a_time_breaks_its_budget_only_if_it_has_really_changed() {
+    let place = Place::new();
+    let sides =
+        [("base", [100, 102, 98, 101, 99]), ("slow", [150, 152, 148, 151, 149]), ("stall", [100, 99, 350, 101, 100])];
+    for (dir, times) in sides {
+        let run = |ms| Sketch::new(Mode::Sample).timed(&[("work @/app/a.php:1", ms), ("other @/app/a.php:9", 50)]);
+        times.into_iter().for_each(|ms| _ = run(ms).save(place.join(dir)));
+    }
+    let work = "function = 'work'; metric = 'wall'; max_increase = '10%'";
+    check(&place, work, "--baseline base slow", 1, "150 ms wall time, 50.0% over the baseline's 100 ms");
+    check(&place, work, "--baseline base stall", 0, "(the means of 5 and 5 profiles), but that is within noise");
+    check(&place, &work.replace("10%", "60%"), "--baseline base slow", 0, "0 broken");
+    check(&place, "metric = 'cpu'; max_increase = '10%'", "--baseline base slow", 1, "100 ms CPU time");
+}
+
+#[test]
+fn rolled_up_requests_are_judged_by_the_mean_of_each_endpoint() {
+    let place = Place::new();
+    roll_up([traced("/home", 2), traced("/shop", 10), traced("/shop", 30)], &place);
+    check(&place, "function = 'PDO::query'; max = 20", ".", 0, "at most 20 calls");
+    check(&place, "function = 'PDO::query'; max = 19", ".", 1, "in GET /shop, as the mean of 2 rolled-up requests");
 }

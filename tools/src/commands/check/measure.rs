@@ -1,8 +1,10 @@
 //! What one profile gives for one budget.
 
 use prof_profile::{Metric, Mode, NodeId, Outcome, Run, State, Summary};
+use rustc_hash::FxHashSet;
 
 use super::budget::Budget;
+use crate::compare::Timing;
 use crate::pattern::{self, Pattern};
 use crate::select::Criteria;
 use crate::text::{self, Unit};
@@ -18,6 +20,8 @@ pub struct Reading {
     pub missing: u64,
     /// Of the functions that a wildcard matches, the costliest and its own amount.
     pub worst: Option<(String, u64)>,
+    /// For a time that is held against a baseline.
+    pub timing: Option<Timing>,
 }
 
 impl Reading {
@@ -27,8 +31,24 @@ impl Reading {
     }
 }
 
-/// Fails with the reason why this profile cannot judge this budget. The view holds one run.
+/// Fails with the reason why this profile cannot judge this budget. The view holds one run. If that is a group from
+/// a roll-up, the reading is the mean of its requests.
 pub fn read(view: &View, budget: &Budget) -> Result<Reading, String> {
+    let mut reading = read_sum(view, budget)?;
+    let is_highest = budget.function.is_none() && reading.metric == Metric::Peak;
+    let requests = if is_highest { 1 } else { view.runs[0].summary.requests().max(1) };
+    let amounts = [&mut reading.amount, &mut reading.missing].into_iter();
+    amounts.chain(reading.worst.as_mut().map(|(_, amount)| amount)).for_each(|sum| *sum = sum.div_ceil(requests));
+    if budget.max_increase.is_some() && Unit::of(reading.metric) == Unit::Nanoseconds && reading.missing == 0 {
+        let matched = budget.function.as_ref().map(|pattern| FxHashSet::from_iter(pattern.matches(view)));
+        let is_wanted = |node| matched.as_ref().is_none_or(|matched| matched.contains(&view.function_at(node)));
+        let is_whole = matched.is_none() && matches!(reading.metric, Metric::Wall | Metric::Cpu);
+        reading.timing = Some(Timing::of(view, reading.metric, (!is_whole).then_some(&is_wanted)));
+    }
+    Ok(reading)
+}
+
+fn read_sum(view: &View, budget: &Budget) -> Result<Reading, String> {
     let Run { summary, state, correction_ns, .. } = &view.runs[0];
     if *state != State::Finished {
         return Err("the profile is unfinished".into());
@@ -42,7 +62,7 @@ pub fn read(view: &View, budget: &Budget) -> Result<Reading, String> {
         Mode::Alloc => Metric::Allocs,
         _ => Metric::Calls,
     });
-    let whole = |amount| Ok(Reading { metric, amount, is_matched: true, missing: 0, worst: None });
+    let whole = |amount| Ok(Reading { metric, amount, is_matched: true, missing: 0, worst: None, timing: None });
     match (&budget.function, metric) {
         (None, Metric::Wall) => return whole(summary.duration_ns.saturating_sub(*correction_ns)),
         (None, Metric::Cpu) => return whole(summary.cpu_ns.saturating_sub(*correction_ns)),
@@ -101,7 +121,7 @@ fn read_matches(view: &View, pattern: &Pattern, metric: Metric, values: &[u64]) 
         Some((text::shorten(view.name(worst), 100), amounts[worst.index()]))
     });
     let missing = cost(&is_possible).saturating_sub(amount);
-    Reading { metric, amount, is_matched: view.node_ids().any(is_sure), missing, worst: worst.flatten() }
+    Reading { metric, amount, is_matched: view.node_ids().any(is_sure), missing, worst: worst.flatten(), timing: None }
 }
 
 /// Why it cannot be told whether the budget is for this profile, if that is so.

@@ -1,15 +1,16 @@
 mod budget;
 mod measure;
+mod times;
 mod verdict;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
-use prof_profile::{Mode, Profile};
+use prof_profile::{Mode, Profile, Recording};
 
 use crate::output::{self, BAD, CAUTION, DIM, GOOD};
-use crate::select::{Criteria, Scope, each_recording};
+use crate::select::{Criteria, Scope, Source, each_recording};
 use crate::text;
 use crate::view::View;
 use budget::Budget;
@@ -103,7 +104,7 @@ fn requests(
     advice: &mut [Option<String>],
 ) -> Result<Vec<Request>> {
     let mut requests = Vec::new();
-    each_recording(&scope.every_source(names)?, |source, recording| {
+    let mut take = |source: &Source, recording: Recording| {
         let view = View::from(Profile::from(recording));
         let summary = &view.runs[0].summary;
         let read = |(budget, advice): (&Budget, &mut Option<String>)| {
@@ -117,15 +118,26 @@ fn requests(
             reading
         };
         let script = text::safe(&summary.script);
-        let title = text::request(summary);
+        let mut title = text::request(summary);
+        let sort =
+            title.replacen(&script, script.rsplit('/').next().unwrap_or_default(), summary.url.is_empty().into());
+        if summary.requests() > 1 {
+            title += &format!(", as the mean of {} rolled-up requests", text::count(summary.requests()));
+        }
         requests.push(Request {
             file: source.to_string(),
-            sort: title.replacen(&script, script.rsplit('/').next().unwrap_or_default(), summary.url.is_empty().into()),
+            sort,
             title,
             mode: summary.mode(),
             labels: text::labels(summary),
             readings: budgets.iter().zip(&mut *advice).map(read).collect(),
         });
+    };
+    each_recording(&scope.every_source(names)?, |source, recording| {
+        match recording.summary.is_rolled_up() {
+            true => (0..recording.summary.groups.len()).for_each(|at| take(source, recording.group(at))),
+            false => take(source, recording),
+        }
         Ok(())
     })?;
     Ok(requests)

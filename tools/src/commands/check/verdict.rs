@@ -22,7 +22,7 @@ pub struct Verdict {
 /// The request that came closest to breaking a budget.
 pub struct Closest {
     /// The part of what is allowed that it used.
-    used: f64,
+    pub used: f64,
     /// Its measurement, and what that was held against.
     pub words: String,
     pub request: usize,
@@ -50,11 +50,14 @@ pub fn judge(budget: &Budget, at: usize, requests: &[Request], baseline: &[Reque
         if let Some(max) = budget.max {
             verdict.hold_against_limit(reading, max, position);
         }
-        let Some(allowed) = budget.max_increase else { continue };
-        match references.for_request(request, requests.len() == 1) {
+        let Some(allowed) = budget.max_increase.filter(|_| reading.timing.is_none()) else { continue };
+        match references.key_for(request, requests.len() == 1).and_then(|key| references.groups[&key].median.clone()) {
             Ok(base) => verdict.hold_against_baseline(reading, base, allowed, position),
             Err(why) => verdict.unjudged.push((why, Some(position))),
         }
+    }
+    if let Some(allowed) = budget.max_increase {
+        super::times::judge(&mut verdict, at, allowed, requests, &references);
     }
     if !is_matched && !budget.optional && verdict.unjudged.is_empty() {
         let why = match verdict.judged {
@@ -84,17 +87,7 @@ impl Verdict {
     fn hold_against_baseline(&mut self, reading: &Reading, base: Bounds, allowed: f64, request: usize) {
         let ((least, most), found, worst) = (reading.bounds(), found(reading), worst_match(reading));
         let exceeds = |amount: u64, base: u64| (amount as f64 - base as f64) * 100.0 > base as f64 * allowed;
-        let compared = |amount: u64, base: u64| {
-            let gap =
-                if base == 0 { String::new() } else { format!("{} ", text::percent(amount.abs_diff(base), base)) };
-            let side = match amount.cmp(&base) {
-                Ordering::Less => format!("{gap}under"),
-                Ordering::Equal => "the same as".to_owned(),
-                Ordering::Greater => format!("{gap}over"),
-            };
-            let base = text::amount(reading.metric, base);
-            format!("{found}, {side} the baseline's {base}, where {allowed}% is allowed{worst}")
-        };
+        let compared = |amount, base| format!("{found}, {}{worst}", against(reading.metric, amount, base, allowed));
         if exceeds(least, base.1) {
             self.broken.push((compared(least, base.1), Some(request)));
         } else if exceeds(most, base.0) {
@@ -106,11 +99,22 @@ impl Verdict {
         }
     }
 
-    fn keep_if_closest(&mut self, candidate: Closest) {
+    pub fn keep_if_closest(&mut self, candidate: Closest) {
         if self.closest.as_ref().is_none_or(|closest| candidate.used > closest.used) {
             self.closest = Some(candidate);
         }
     }
+}
+
+/// `20.0% over the baseline's 10, where 10% is allowed`.
+pub fn against(metric: Metric, amount: u64, base: u64, allowed: f64) -> String {
+    let gap = if base == 0 { String::new() } else { format!("{} ", text::percent(amount.abs_diff(base), base)) };
+    let side = match amount.cmp(&base) {
+        Ordering::Less => format!("{gap}under"),
+        Ordering::Equal => "the same as".to_owned(),
+        Ordering::Greater => format!("{gap}over"),
+    };
+    format!("{side} the baseline's {}, where {allowed}% is allowed", text::amount(metric, base))
 }
 
 const UNSURE: &str = "The run passed a limit of the profiler's, so names or callers are cut or [truncated].";
@@ -137,41 +141,57 @@ fn quantity(metric: Metric, amount: u64) -> String {
     format!("{} {name}", text::amount(metric, amount))
 }
 
-/// The baseline's median for each sort of request, with and without regard to labels.
-struct References<'a> {
-    medians: FxHashMap<(Mode, &'a str, Option<&'a str>), Result<Bounds, String>>,
-    only: Option<&'a Request>,
+/// A mode, a sort of request, and its labels where they count.
+type Key<'a> = (Mode, &'a str, Option<&'a str>);
+
+struct Group<'a> {
+    readings: Result<Vec<&'a Reading>, String>,
+    median: Result<Bounds, String>,
+}
+
+/// The baseline's readings for each sort of request, with and without regard to labels.
+pub struct References<'a> {
+    groups: FxHashMap<Key<'a>, Group<'a>>,
+    /// The sort of all its requests, if they have one.
+    only: Option<&'a str>,
 }
 
 impl<'a> References<'a> {
     fn new(baseline: &'a [Request], at: usize) -> Self {
-        let mut groups: FxHashMap<_, Vec<Result<Bounds, String>>> = FxHashMap::default();
+        let mut groups: FxHashMap<_, Vec<Result<&Reading, String>>> = FxHashMap::default();
         for request in baseline {
             let Some(reading) = &request.readings[at] else { continue };
-            let amount = reading.as_ref().map(Reading::bounds);
-            let amount = amount.map_err(|why| format!("in the baseline {}, {why}", request.file));
-            for labels in [None, Some(&*request.labels)] {
-                groups.entry((request.mode, &*request.sort, labels)).or_default().push(amount.clone());
+            let reading = reading.as_ref().map_err(|why| format!("in the baseline {}, {why}", request.file));
+            // A time needs several runs, which a label such as a job's id would keep apart.
+            let has_time = reading.as_ref().is_ok_and(|reading| reading.timing.is_some());
+            for labels in [None, Some(&*request.labels)].into_iter().take(if has_time { 1 } else { 2 }) {
+                groups.entry((request.mode, &*request.sort, labels)).or_default().push(reading.clone());
             }
         }
-        let median = |amounts: Vec<Result<Bounds, String>>| {
-            let bounds = amounts.into_iter().collect::<Result<Vec<Bounds>, String>>()?;
-            let (least, most) = bounds.into_iter().unzip();
+        let group = |readings: Vec<Result<&'a Reading, String>>| {
+            let readings = readings.into_iter().collect::<Result<Vec<_>, String>>();
             let middle = |mut amounts: Vec<u64>| {
                 amounts.sort_unstable();
                 amounts[(amounts.len() - 1) / 2]
             };
-            Ok((middle(least), middle(most)))
+            let bounds = readings.clone().map(|readings| readings.into_iter().map(Reading::bounds).unzip());
+            Group { readings, median: bounds.map(|(least, most)| (middle(least), middle(most))) }
         };
-        let medians = groups.into_iter().map(|(key, amounts)| (key, median(amounts))).collect();
-        Self { medians, only: baseline.first().filter(|_| baseline.len() == 1) }
+        let groups = groups.into_iter().map(|(key, readings)| (key, group(readings))).collect();
+        let only = baseline.first().map(|first| &*first.sort);
+        Self { groups, only: only.filter(|&only| baseline.iter().all(|request| request.sort == only)) }
     }
 
-    /// One profile is compared with one baseline whatever their names.
-    fn for_request(&self, request: &'a Request, is_alone: bool) -> Result<Bounds, String> {
-        let sort = &*self.only.filter(|_| is_alone).unwrap_or(request).sort;
+    /// The group that a request is compared with. `is_alone` says that it has no others of another sort beside it,
+    /// and then a baseline of one sort will do whatever its name.
+    pub fn key_for(&self, request: &'a Request, is_alone: bool) -> Result<Key<'a>, String> {
+        let sort = self.only.filter(|_| is_alone).unwrap_or(&request.sort);
         let keys = [Some(&*request.labels), None].map(|labels| (request.mode, sort, labels));
-        let found = keys.iter().find_map(|key| self.medians.get(key)).cloned();
-        found.unwrap_or_else(|| Err(format!("the baseline has no such request in {} mode", request.mode.name())))
+        let found = keys.into_iter().find(|key| self.groups.contains_key(key));
+        found.ok_or_else(|| format!("the baseline has no such request in {} mode", request.mode.name()))
+    }
+
+    pub fn readings(&self, key: &Key<'a>) -> Result<&[&'a Reading], String> {
+        self.groups[key].readings.as_deref().map_err(String::clone)
     }
 }

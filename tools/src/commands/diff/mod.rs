@@ -1,35 +1,35 @@
-mod change;
-mod graph;
-mod matching;
 mod table;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, bail};
-use prof_profile::{FunctionId, Metric};
+use prof_profile::Summary;
 
-use crate::select::{Scope, merge};
-use crate::view::{MetricChoice, Shape, View};
-use crate::{output, text};
-use change::{Change, Side};
+use crate::compare::{Comparison, Input};
+use crate::select::{Criteria, GroupFilter, Scope, moment};
+use crate::view::{MetricChoice, Shape};
+use crate::{flame, output, text};
 
-/// Compare two profiles, or two sets of them: what got slower, and what faster
+/// Compare two sets of profiles: what has really got slower, and what faster
 #[derive(clap::Args)]
-#[command(after_help = "\
-Examples:
-  prof diff 9f3a1c7e 52be0d11 -o diff.svg      Two ids from `prof list`, with a differential flame graph
-  prof diff before/ after/ --url /checkout     Two directories, compared per request
-  prof diff before/ after/ --metric calls      Exact counts, free of noise (trace mode)")]
+#[command(override_usage = USAGE, after_help = EXAMPLES)]
 pub struct Args {
-    /// A file, a directory, an id or -
-    before: PathBuf,
-    /// Likewise
-    after: PathBuf,
+    /// Before and after, each a file, a directory, an id or -. With --at or --tail, any number [default: all]
+    #[arg(value_name = "PROFILE")]
+    profiles: Vec<PathBuf>,
+    /// Compare the requests before and after this: so long ago (10m, 2h), or a moment in UTC (2027-01-31 14:00)
+    #[arg(long, value_name = "WHEN", value_parser = moment)]
+    at: Option<SystemTime>,
+    /// Compare the slowest 5% of each endpoint's requests with its usual ones
+    #[arg(long, conflicts_with_all = ["at", "slowest"])]
+    tail: bool,
     /// Also draw a differential flame graph
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// How many rows in each direction; 0 for all [default: 10; with --json all]
+    /// How many rows in each table; 0 for all [default: 10; with --json all]
     #[arg(short = 'n', long, value_name = "N")]
     limit: Option<usize>,
     /// Print JSON, with times in nanoseconds
@@ -43,27 +43,36 @@ pub struct Args {
     shape: Shape,
 }
 
+const USAGE: &str = "\
+prof diff [OPTIONS] <BEFORE> <AFTER>
+       prof diff [OPTIONS] --at <WHEN> [PROFILE]...
+       prof diff [OPTIONS] --tail [PROFILE]...";
+
+const EXAMPLES: &str = "\
+Examples:
+  prof diff --at '2027-01-31 14:00' --since 2h   Did the deploy hurt?
+  prof diff --tail --endpoint /checkout          What is different about the slow requests?
+  prof diff before/ after/ -o diff.svg           Two directories, as from prof run --repeat 8 --dir before
+  prof diff before/ after/ --metric calls        Exact counts, for which one run is enough (trace mode)";
+
 const DEFAULT_LIMIT: usize = 10;
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let load = |name: &Path| {
-        let view = args.scope.sources(&[name.to_owned()]).and_then(|sources| View::new(merge(&sources)?, &args.shape));
-        view.with_context(|| text::path(name))
+    args.output.as_deref().map(flame::check_file_name).transpose()?;
+    let (shape, metric) = (&args.shape, args.metric.metric);
+    let comparison = match (args.at, &args.profiles[..]) {
+        (Some(at), _) => Comparison::of_sides(around(at, &args)?, shape, metric)?,
+        (None, names) if args.tail => Comparison::of_tail(args.scope.all_sources(names)?, shape, metric)?,
+        (None, [before, after]) => Comparison::of_sides([named(before, &args)?, named(after, &args)?], shape, metric)?,
+        _ => bail!("name two sides, as in `prof diff before/ after/`, or split one with --at WHEN or --tail."),
     };
-    let (before, after) = (load(&args.before)?, load(&args.after)?);
-    let metric = args.metric.metric.unwrap_or_else(|| after.default_metric());
-    let side = |view, name: &Path| Side::new(view, metric).with_context(|| text::path(name));
-    let comparison = Comparison::new(metric, [side(&before, &args.before)?, side(&after, &args.after)?]);
-    if let Some(why) = after.why_empty(metric).filter(|_| before.total(metric) == 0) {
-        bail!("nothing to compare: {why}.");
-    }
-    for warning in comparison.warnings() {
+    for warning in &comparison.outcome.warnings {
         warning!("{warning}");
     }
 
     let limit = output::row_limit(args.limit, (!args.json).then_some(DEFAULT_LIMIT));
     if let Some(path) = &args.output {
-        output::write_to(Some(path), |out| graph::draw(&comparison).write(out))?;
+        output::write_to(Some(path), |out| comparison.graph().write(out))?;
         if output::is_stdout(path) {
             return Ok(ExitCode::SUCCESS);
         }
@@ -80,47 +89,26 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// A function's id on each side that has it.
-type Pair = [Option<FunctionId>; 2];
-
-struct Comparison<'a> {
-    metric: Metric,
-    /// Before and after, as in every array of two here.
-    sides: [Side<'a>; 2],
-    pairs: Vec<Pair>,
+fn named(name: &Path, args: &Args) -> Result<Input> {
+    let label = text::path(name);
+    Ok(Input { sources: args.scope.sources(&[name.to_owned()]).with_context(|| label.clone())?, label })
 }
 
-impl<'a> Comparison<'a> {
-    fn new(metric: Metric, sides: [Side<'a>; 2]) -> Self {
-        let pairs = matching::pairs(&sides[0].view.stacks, &sides[1].view.stacks, sides.each_ref().map(Side::script));
-        Self { metric, sides, pairs }
-    }
-
-    /// From sums over all the profiles of each side.
-    fn change(&self, sums: [u64; 2]) -> Change {
-        Change::new(&self.sides, sums)
-    }
-
-    fn whole(&self) -> Change {
-        self.change(self.sides.each_ref().map(|side| side.view.total(self.metric)))
-    }
-
-    /// The function as it is now or, if it has gone, as it was.
-    fn latest(&self, pair: Pair) -> (&View, FunctionId) {
-        let side = usize::from(pair[1].is_some());
-        (self.sides[side].view, pair[side].expect("a pair has a function on one side at least"))
-    }
-
-    fn is_per_request(&self) -> bool {
-        self.sides.iter().any(|side| side.view.runs.len() > 1)
-    }
-
-    fn warnings(&self) -> Vec<String> {
-        let [before, after] = self.sides.each_ref().map(|side| side.view);
-        let of =
-            |name: &'static str, view: &View| view.warnings().into_iter().map(move |text| format!("{name}: {text}"));
-        let modes = (before.mode() != after.mode())
-            .then(|| "The two sides were recorded in different modes, which slow PHP down differently.".to_owned());
-        of("before", before).chain(of("after", after)).chain(modes).collect()
-    }
+/// The selected requests that started before a moment, and those that started from then on.
+fn around(at: SystemTime, args: &Args) -> Result<[Input; 2]> {
+    let at_ns = u64::try_from(at.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos()).unwrap_or(u64::MAX);
+    // A group of a roll-up that has requests from both sides belongs to neither.
+    let is_on_one_side: GroupFilter =
+        Arc::new(move |group: &Summary| group.started_ns >= at_ns || group.last_start_ns() < at_ns);
+    let side = |word: &str, criteria: Criteria| {
+        let label = format!("{word} {}", text::timestamp(at_ns));
+        let sources =
+            Scope { criteria, ..args.scope.clone() }.all_sources(&args.profiles).with_context(|| label.clone())?;
+        anyhow::Ok(Input { label, sources: sources.into_iter().map(|it| it.keeping(&is_on_one_side)).collect() })
+    };
+    let chosen = &args.scope.criteria;
+    Ok([
+        side("before", Criteria { until: Some(chosen.until.map_or(at, |until| until.min(at))), ..chosen.clone() })?,
+        side("after", Criteria { since: Some(chosen.since.map_or(at, |since| since.max(at))), ..chosen.clone() })?,
+    ])
 }

@@ -2,6 +2,7 @@ mod launch;
 mod supervise;
 
 use std::ffi::OsString;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -22,6 +23,9 @@ pub struct Args {
     /// How to profile [default: $PROF_MODE, or else sample]
     #[arg(long, ignore_case = true, value_parser = mode_parser(&Mode::SETTINGS))]
     mode: Option<Mode>,
+    /// Run the command this many times, which lets prof diff and prof check tell a change in time from chance
+    #[arg(long, value_name = "N", default_value = "1")]
+    repeat: NonZeroUsize,
     #[command(flatten)]
     presentation: Presentation,
     /// Where the profiles go [default: $PROF_DIR, or else prof.dir, or else your default directory]
@@ -41,6 +45,7 @@ const EXAMPLES: &str = "\
 Examples:
   prof run -- php app.php
   prof run -o tests.svg -- vendor/bin/phpunit --filter Checkout
+  prof run --repeat 8 --dir before -- php app.php
   prof run --mode alloc -- php artisan import:orders";
 
 pub fn run(args: Args) -> Result<ExitCode> {
@@ -49,9 +54,21 @@ pub fn run(args: Args) -> Result<ExitCode> {
         return Ok(ExitCode::from(code));
     }
     args.presentation.check()?;
-    let run = NewRun::begin();
+    let mut run = NewRun::begin();
     let mut launch = launch::prepare(&args, &run)?;
-    let status = supervise::run(&mut launch.command)?;
+    let mut left = args.repeat.get();
+    let status = loop {
+        left -= 1;
+        let (status, is_interrupted) = supervise::run(&mut launch.command, left == 0)?;
+        if left == 0 {
+            break status;
+        } else if !status.success() || is_interrupted {
+            let why = if is_interrupted { "was interrupted" } else { "failed" };
+            warning!("run {} of {} {why}, so the command is not repeated", args.repeat.get() - left, args.repeat);
+            break status;
+        }
+        launch.command.env("PROF_RUN", run.repeat());
+    };
     let shown = run.profiles_in(&launch.dir).and_then(|profiles| {
         anyhow::ensure!(!profiles.is_empty(), NO_PROFILE);
         args.presentation.show(&profiles)

@@ -14,8 +14,9 @@ use nix::unistd::{Pid, dup2_stdin, dup2_stdout};
 /// The signals that end a process and that people send. Job control works through the process group.
 const RELAYED: [Signal; 8] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGABRT];
 
-/// Runs the command to its end. Each signal that is meant for it reaches it once.
-pub fn run(command: &mut Command) -> Result<ExitStatus> {
+/// Runs the command to its end. Each signal that is meant for it reaches it once. Also tells whether there was
+/// one. After the last run, stdin and stdout are of no more use to this process.
+pub fn run(command: &mut Command, is_last: bool) -> Result<(ExitStatus, bool)> {
     let awaited: SigSet = RELAYED.into_iter().chain([SIGCHLD]).collect();
     let callers_mask = awaited.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
     let before_exec = move || {
@@ -28,30 +29,34 @@ pub fn run(command: &mut Command) -> Result<ExitStatus> {
     let spawned = unsafe { command.pre_exec(before_exec) }.spawn();
     let mut child = spawned.with_context(|| format!("cannot run {}", command.get_program().display()))?;
     let mut canary = Canary::start();
-    // Whoever is at the other end of a pipe must see the command close it.
-    let null = File::options().read(true).write(true).open("/dev/null")?;
-    dup2_stdin(&null).and_then(|()| dup2_stdout(&null))?;
+    if is_last {
+        // Whoever is at the other end of a pipe must see the command close it.
+        let null = File::options().read(true).write(true).open("/dev/null")?;
+        dup2_stdin(&null).and_then(|()| dup2_stdout(&null))?;
+    }
 
+    let mut is_interrupted = false;
     let status = loop {
         if let Some(status) = child.try_wait()? {
             break status;
         }
         let received = awaited.wait()?;
         if received != SIGCHLD {
+            is_interrupted = true;
             let old_canary = std::mem::replace(&mut canary, Canary::start());
             if old_canary.ok().and_then(Canary::cause_of_death) != Some(received) {
                 kill(Pid::from_raw(child.id() as i32), received).ok();
             }
         }
     };
-    canary.ok().and_then(Canary::cause_of_death);
+    is_interrupted |= canary.ok().and_then(Canary::cause_of_death).is_some();
     // A signal that ended the command may have come here as well. Later ones may interrupt the summary.
     let pending = |signal| set_handler(signal, SigHandler::SigIgn).map(|old| (signal, old));
     for (signal, handler) in RELAYED.into_iter().filter_map(|signal| pending(signal).ok()) {
         set_handler(signal, handler)?;
     }
     callers_mask.thread_set_mask()?;
-    Ok(status)
+    Ok((status, is_interrupted))
 }
 
 /// The command's exit code; or, if a signal ended the command, ends this process by the same signal.

@@ -1,0 +1,257 @@
+//! Whether a difference between two sets of requests is real.
+//!
+//! Chance is measured by how the requests of each side vary. That is not enough for times: the two sides ran at
+//! different moments, and a machine's speed drifts by more than many requests can average out. So a time is judged
+//! in two parts, and has changed if either has:
+//!
+//! | part      | has changed if it differs by more than chance, and                                            |
+//! |-----------|-----------------------------------------------------------------------------------------------|
+//! | computing | has moved against the rest of the request's computing, or by more than the machine may drift   |
+//! | waiting   | by more than a tenth, plus what a change in the machine's load would explain                   |
+//!
+//! Time for which PHP was short of CPU is in neither part. Wall time must have moved the same way.
+
+use prof_profile::Metric;
+
+use super::estimate::{Difference, Estimate, Ratio, Weights};
+
+/// With fewer independent runs on a side, there is no telling how much times vary.
+pub const MIN_RUNS: usize = 3;
+/// How often one comparison of identical code may claim a change, over all its functions and endpoints.
+pub const RISK: f64 = 0.02;
+
+/// A change that is not counted exactly must be this share of the request, and this share of itself.
+const LEAST_OF_WHOLE: f64 = 0.01;
+const LEAST_OF_ITSELF: f64 = 0.05;
+/// The machine's speed may drift by the first of these, plus the second times the runs' own coefficient of variation,
+/// up to the third.
+const DRIFT: (f64, f64, f64) = (0.05, 3.0, 0.5);
+const DRIFT_OF_WAITS: f64 = 0.1;
+/// The rest of the computing shows the machine's speed if it is at least this share of it.
+const LEAST_REST: f64 = 0.25;
+/// A loaded machine slows some sorts of code by this much more than others.
+const DRIFT_BETWEEN_FUNCTIONS: f64 = 0.1;
+
+/// An amount of the compared metric. Only a time has the other two.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Cost {
+    pub amount: f64,
+    pub computing: f64,
+    pub waiting: f64,
+}
+
+impl Cost {
+    /// `starvation` is how long PHP waited for a processor for each moment that it ran on one.
+    pub fn of(metric: Metric, amount: f64, cpu: f64, may_block: bool, starvation: f64) -> Self {
+        let (computing, waiting) = match metric {
+            Metric::Wall => (cpu, if may_block { amount - cpu * (1.0 + starvation) } else { 0.0 }),
+            Metric::Cpu => (amount, 0.0),
+            Metric::Waited => (0.0, amount),
+            _ => (0.0, 0.0),
+        };
+        Self { amount, computing, waiting }
+    }
+
+    pub fn add(&mut self, other: Self) {
+        self.amount += other.amount;
+        self.computing += other.computing;
+        self.waiting += other.waiting;
+    }
+}
+
+/// One request, or a lot of them.
+#[derive(Clone, Copy, Debug)]
+pub struct Unit {
+    pub requests: f64,
+    /// The cost of all its stacks.
+    pub total: Cost,
+    /// How much it counts, which evens out the mix of endpoints.
+    pub weight: f64,
+}
+
+/// The sums of one function's costs over the units of one side.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Moments {
+    amount: Ratio,
+    computing: Ratio,
+    waiting: Ratio,
+    share_of_computing: Ratio,
+}
+
+impl Moments {
+    pub fn add(&mut self, cost: Cost, unit: &Unit) {
+        let requests = unit.requests * unit.weight;
+        self.amount.add(cost.amount * unit.weight, requests);
+        self.computing.add(cost.computing * unit.weight, requests);
+        self.waiting.add(cost.waiting * unit.weight, requests);
+        self.share_of_computing.add(cost.computing * unit.weight, unit.total.computing * unit.weight);
+    }
+}
+
+/// What is known of one side as a whole.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Sample {
+    /// What one of the profiler's samples stands for; 0 where the metric is counted or timed exactly.
+    pub grain: f64,
+    /// See [`Cost::of`].
+    pub starvation: f64,
+    units: usize,
+    count: f64,
+    requests: Weights,
+    computing: Weights,
+    pub total: Moments,
+}
+
+impl Sample {
+    pub fn add(&mut self, unit: &Unit) {
+        self.units += 1;
+        self.count += unit.requests;
+        self.requests.add(unit.requests * unit.weight);
+        self.computing.add(unit.total.computing * unit.weight);
+        self.total.add(unit.total, unit);
+    }
+
+    pub fn new(grain: f64, starvation: f64) -> Self {
+        Self { grain, starvation, ..Self::default() }
+    }
+
+    /// The number of requests, each counted by its weight.
+    pub fn requests(&self) -> f64 {
+        self.requests.sum
+    }
+
+    pub fn mean(&self, moments: &Moments) -> f64 {
+        moments.amount.estimate(self.requests).mean
+    }
+
+    /// The coefficient of variation of the units' computing.
+    fn unsteadiness(&self) -> f64 {
+        let Estimate { mean, variance, .. } = self.total.computing.estimate(self.requests);
+        if mean > 0.0 { (variance * self.requests.units()).sqrt() / mean } else { 0.0 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Quantity {
+    /// Counts and bytes, which do not depend on the machine.
+    Count,
+    /// Times of requests that ran at different moments.
+    Time,
+    /// Times of requests that ran among each other, so that the machine is the same for both sides.
+    InterleavedTime,
+}
+
+/// Per request.
+#[derive(Clone, Copy, Debug, Default, serde::Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Change {
+    pub before: f64,
+    pub after: f64,
+    /// Three standard errors of the difference.
+    pub noise: f64,
+    pub is_real: bool,
+}
+
+impl Change {
+    pub fn difference(self) -> f64 {
+        self.after - self.before
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Judge {
+    pub quantity: Quantity,
+    /// Before and after, as in every array of two here.
+    pub sides: [Sample; 2],
+}
+
+impl Judge {
+    pub fn has_enough_runs(&self) -> bool {
+        let least = if self.quantity == Quantity::Count { 1 } else { MIN_RUNS };
+        self.sides.iter().all(|side| side.units >= least)
+    }
+
+    /// The greater of the two sides' totals per request.
+    pub fn whole(&self) -> f64 {
+        self.sides.iter().map(|side| side.mean(&side.total)).fold(0.0, f64::max)
+    }
+
+    /// The same judge for amounts that were not sampled, such as the durations of requests.
+    pub fn exact(mut self) -> Self {
+        self.sides.iter_mut().for_each(|side| side.grain = 0.0);
+        self
+    }
+
+    /// `risk` is the chance of calling it real when nothing has changed.
+    pub fn judge(&self, moments: &[Moments; 2], risk: f64) -> Change {
+        let amounts = self.estimates(moments, |moments| moments.amount);
+        let difference = Difference::between(amounts);
+        let is_real = self.has_enough_runs()
+            && self.matters(amounts)
+            && match self.quantity {
+                Quantity::Count | Quantity::InterleavedTime => difference.exceeds(0.0, risk),
+                Quantity::Time => self.time_has_changed(moments, difference.amount, risk),
+            };
+        Change { before: amounts[0].mean, after: amounts[1].mean, noise: 3.0 * difference.error, is_real }
+    }
+
+    fn matters(&self, [before, after]: [Estimate; 2]) -> bool {
+        let (size, greater) = ((after.mean - before.mean).abs(), before.mean.max(after.mean));
+        match self.quantity == Quantity::Count && self.sides.iter().all(|side| side.grain == 0.0) {
+            // Weights leave errors of rounding.
+            true => size > greater * 1e-12,
+            false => size >= LEAST_OF_WHOLE * self.whole() && size >= LEAST_OF_ITSELF * greater && size > 0.0,
+        }
+    }
+
+    /// Runs that happen to agree do not show that samples fall evenly, so a variance has a least value.
+    fn estimates(&self, moments: &[Moments; 2], part: fn(&Moments) -> Ratio) -> [Estimate; 2] {
+        let estimates = [0, 1].map(|at| part(&moments[at]).estimate(self.sides[at].requests));
+        let mean = (estimates[0].mean + estimates[1].mean).abs() / 2.0;
+        [0, 1].map(|at| {
+            let (estimate, Sample { grain, count, .. }) = (estimates[at], self.sides[at]);
+            match self.quantity {
+                // Allocations are sampled as by a Poisson process.
+                Quantity::Count => estimate.with_known_variance(grain * mean / count.max(1.0)),
+                // There is a tick in each period, so one stretch of time is uncertain only at its two ends.
+                _ => Estimate {
+                    variance: estimate.variance.max(grain * mean.min(grain / 2.0) / count.max(1.0)),
+                    ..estimate
+                },
+            }
+        })
+    }
+
+    fn time_has_changed(&self, moments: &[Moments; 2], shown: f64, risk: f64) -> bool {
+        let [computing, waiting] =
+            [|it: &Moments| it.computing, |it: &Moments| it.waiting].map(|part| self.estimates(moments, part));
+        let shows = |part: [Estimate; 2]| self.matters(part) && shown / Difference::between(part).amount >= 0.5;
+        let lesser = |part: [Estimate; 2]| part[0].mean.min(part[1].mean).max(0.0);
+        let [before, after] = &self.sides;
+        let load = (after.starvation - before.starvation).abs();
+        let drift = (DRIFT.0 + DRIFT.1 * before.unsteadiness().max(after.unsteadiness()) + load).min(DRIFT.2);
+        // Load delays the end of a wait a little. It also blurs how much of a call that may block was spent waiting.
+        let drift_of_waits =
+            (DRIFT_OF_WAITS + load / 4.0) * lesser(waiting) + (DRIFT.0 + load) / 2.0 * lesser(computing);
+        let is_past_drift = Difference::between(computing).exceeds(drift * lesser(computing), risk);
+        shows(computing) && (is_past_drift || self.has_moved_against_the_rest(moments, computing, risk))
+            || shows(waiting) && Difference::between(waiting).exceeds(drift_of_waits, risk)
+    }
+
+    fn has_moved_against_the_rest(&self, moments: &[Moments; 2], computing: [Estimate; 2], risk: f64) -> bool {
+        let shares = [0, 1].map(|at| moments[at].share_of_computing.estimate(self.sides[at].computing));
+        let totals = self.sides.map(|side| side.total.computing.estimate(side.requests).mean);
+        let growth = |before: f64, after: f64| (after / before).ln();
+        let own = growth(computing[0].mean, computing[1].mean);
+        let rest = growth(totals[0] - computing[0].mean, totals[1] - computing[1].mean);
+        // A share also moves when only the rest has changed. Then the function's own time stays within chance, and the
+        // smaller the function is, the less the machine can hide that.
+        let share = shares[0].mean.min(shares[1].mean);
+        let shares = Difference::between(shares);
+        share <= 1.0 - LEAST_REST
+            && own.abs() > rest.abs()
+            && (own - rest).abs() >= rest.abs().max(DRIFT_BETWEEN_FUNCTIONS.ln_1p())
+            && shares.exceeds(0.0, risk)
+            && Difference::between(computing).exceeds(0.0, risk.max(share * share))
+    }
+}
