@@ -46,7 +46,7 @@ impl Analysis<'_> {
         let is_external = |id: FunctionId| view.stacks[id].kind.is_external();
         let round_trips =
             FunctionSet::matching(view, |id| is_external(id) || remote.contains(id) && !local.contains(id));
-        let wall = view.values(Metric::Wall).map(|wall| view.inclusive(wall));
+        let wall = view.wall_with_exact_waits().map(|wall| view.inclusive(&wall));
         let mut repeats = Vec::new();
         // Below a gap, a node has the calls of many stacks.
         let mut is_explained = view.below_gaps();

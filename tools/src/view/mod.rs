@@ -15,6 +15,7 @@ mod templates;
 mod totals;
 mod tree;
 mod unify;
+mod waits;
 
 use std::sync::OnceLock;
 
@@ -33,6 +34,7 @@ pub use source::read_source;
 pub use totals::{Cost, Relative};
 pub use tree::{CallTree, Detail, DetailChoice, Label, TreeBuilder, Visit, preorder};
 pub use unify::PathMap;
+pub use waits::is_counted_builtin;
 
 use crate::text;
 
@@ -117,7 +119,8 @@ impl View {
             let Some(values) = column else { continue };
             let mut sums = vec![0u64; stacks.nodes().len()];
             for (node, (&value, to)) in values.iter().zip(moved).enumerate() {
-                if let Some(to) = to.filter(|_| metric != Metric::Calls || same_function(node)) {
+                if let Some(to) = to.filter(|_| !matches!(metric, Metric::Calls | Metric::Waits) || same_function(node))
+                {
                     sums[to.index()] = sums[to.index()].saturating_add(value);
                 }
             }

@@ -3,6 +3,7 @@
 mod annotate;
 mod blame;
 mod check;
+mod context;
 mod diff;
 mod endpoints;
 mod explain;

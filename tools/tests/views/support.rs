@@ -48,6 +48,9 @@ impl Sketch {
                 None if frame.starts_with('/') => {
                     Function { file: file(frame), ..Function::named(Kind::Script, frame) }
                 }
+                None if frame.starts_with('[') && frame.contains("] ") && !frame.starts_with("[view]") => {
+                    Function::named(Kind::Context, frame)
+                }
                 None if frame.starts_with('[') => Function::named(Kind::Engine, frame),
                 None if frame.starts_with("SELECT") => Function::named(Kind::Query, frame),
                 None if frame.starts_with("https:") => Function::named(Kind::Http, frame),

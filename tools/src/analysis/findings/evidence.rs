@@ -64,14 +64,14 @@ pub struct Words {
 impl<'a> Evidence<'a> {
     pub fn new(analysis: &'a Analysis<'a>) -> Self {
         let view = analysis.view;
-        let unexplained = view.values(Metric::Wall).map_or_else(|| vec![0; view.stacks.nodes().len()], <[u64]>::to_vec);
+        let unexplained = view.wall_with_exact_waits().unwrap_or_else(|| vec![0; view.stacks.nodes().len()]);
         let mut entries: Vec<Option<NodeId>> = Vec::with_capacity(unexplained.len());
         for node in view.node_ids() {
             let blamed = analysis.blame.of(node);
             let caller = view.stacks[node].parent.filter(|_| blamed != node);
             entries.push(caller.and_then(|caller| if caller == blamed { Some(node) } else { entries[caller.index()] }));
         }
-        let wall = view.total(Metric::Wall);
+        let wall = view.total(Metric::Wall).max(view.total(Metric::Waited));
         let grain_ns = grain_ns(view);
         Self { analysis, view, unexplained, own_time: wall, findings: Vec::new(), wall, grain_ns, entries }
     }
@@ -85,6 +85,14 @@ impl<'a> Evidence<'a> {
         let (samples, least) = (time as f64 / self.grain_ns as f64, self.own_time as f64 * share);
         let surely = (samples - 2.0 * samples.sqrt()) * self.grain_ns as f64;
         time as f64 >= least.max(self.wall as f64 * LEAST) && samples >= FEWEST_SAMPLES && surely >= least / 2.0
+    }
+
+    /// Whether a site reaches a share. Its waits were timed by the clock, and need no number of samples.
+    fn is_notable_site(&self, site: &Site, share: f64) -> bool {
+        const LEAST_NS: u64 = 1_000_000;
+        let waited = self.view.values(Metric::Waited).filter(|_| self.view.has_exact_waits());
+        let timed = waited.map_or(0, |waited| sum(site.nodes.iter().map(|node| waited[node.index()]))).min(site.amount);
+        self.is_notable(site.amount, share) || timed >= LEAST_NS && timed as f64 >= self.wall as f64 * share
     }
 
     pub fn time_of(&self, nodes: &[NodeId]) -> u64 {
@@ -148,9 +156,9 @@ impl<'a> Evidence<'a> {
         let all = sum(sites.iter().map(|site| site.amount));
         let is_widespread = self.is_notable(all, NOTABLE_IN_LIBRARY);
         let is_notable = |(rank, site): &(usize, &Site)| match (site.is_own, is_widespread && *rank == 0) {
-            (true, true) => self.is_notable(site.amount, LEAST),
-            (true, false) => self.is_notable(site.amount, NOTABLE),
-            (false, _) => self.is_notable(site.amount, NOTABLE_IN_LIBRARY),
+            (true, true) => self.is_notable_site(site, LEAST),
+            (true, false) => self.is_notable_site(site, NOTABLE),
+            (false, _) => self.is_notable_site(site, NOTABLE_IN_LIBRARY),
         };
         let notable = sites.iter().enumerate().filter(is_notable);
         let mut told =

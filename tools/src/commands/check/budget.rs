@@ -31,6 +31,7 @@ struct Typed {
     url: Option<String>,
     label: Option<String>,
     mode: Option<String>,
+    per: Option<String>,
     #[serde(default)]
     optional: bool,
 }
@@ -45,6 +46,8 @@ pub struct Budget {
     /// In percent.
     pub max_increase: Option<f64>,
     pub applies_to: Criteria,
+    /// `test` or `job`, if each of those is judged by itself.
+    pub per: Option<&'static str>,
     pub optional: bool,
 }
 
@@ -80,6 +83,12 @@ impl Budget {
             .mode
             .map(|name| Mode::from_setting(name.trim()).context("`mode` must be sample, trace, opcode or alloc"));
         let (metric, in_mode) = (metric.transpose()?, mode.transpose()?);
+        let per = typed.per.map(|per| {
+            ["test", "job"]
+                .into_iter()
+                .find(|it| it.eq_ignore_ascii_case(per.trim()))
+                .context("`per` must be test or job")
+        });
         let subject = typed.name.or(typed.function.clone()).or(metric.map(|metric| metric.name().into()));
         Ok(Self {
             title: format!("{} ({place})", text::safe(subject.as_deref().unwrap_or("the whole request"))),
@@ -88,6 +97,7 @@ impl Budget {
             max: typed.max.map(|max| limit(&max, metric)).transpose()?,
             max_increase: typed.max_increase.map(|increase| percent(&increase)).transpose()?,
             applies_to: Criteria { url: typed.url, label: Vec::from_iter(typed.label), in_mode, ..Criteria::default() },
+            per: per.transpose()?,
             optional: typed.optional,
         })
     }

@@ -8,7 +8,7 @@ use crate::compare::Timing;
 use crate::pattern::{self, Pattern};
 use crate::select::Criteria;
 use crate::text::{self, Unit};
-use crate::view::{TEXT_LIMIT, View, how_to_record, sum};
+use crate::view::{TEXT_LIMIT, View, how_to_record, is_counted_builtin, sum};
 
 #[derive(Clone)]
 pub struct Reading {
@@ -20,6 +20,8 @@ pub struct Reading {
     pub missing: u64,
     /// Of the functions that a wildcard matches, the costliest and its own amount.
     pub worst: Option<(String, u64)>,
+    /// The test or job that has most of the amount, and how much.
+    pub worst_part: Option<(String, u64)>,
     /// For a time that is held against a baseline.
     pub timing: Option<Timing>,
 }
@@ -38,8 +40,10 @@ pub fn read(view: &View, budget: &Budget) -> Result<Reading, String> {
     let is_highest = budget.function.is_none() && reading.metric == Metric::Peak;
     let requests = if is_highest { 1 } else { view.runs[0].summary.requests().max(1) };
     let amounts = [&mut reading.amount, &mut reading.missing].into_iter();
-    amounts.chain(reading.worst.as_mut().map(|(_, amount)| amount)).for_each(|sum| *sum = sum.div_ceil(requests));
-    if budget.max_increase.is_some() && Unit::of(reading.metric) == Unit::Nanoseconds && reading.missing == 0 {
+    let parts = reading.worst.iter_mut().chain(&mut reading.worst_part).map(|(_, amount)| amount);
+    amounts.chain(parts).for_each(|sum| *sum = sum.div_ceil(requests));
+    let is_compared = budget.max_increase.is_some() && budget.per.is_none();
+    if is_compared && Unit::of(reading.metric) == Unit::Nanoseconds && reading.missing == 0 {
         let matched = budget.function.as_ref().map(|pattern| FxHashSet::from_iter(pattern.matches(view)));
         let is_wanted = |node| matched.as_ref().is_none_or(|matched| matched.contains(&view.function_at(node)));
         let is_whole = matched.is_none() && matches!(reading.metric, Metric::Wall | Metric::Cpu);
@@ -62,21 +66,26 @@ fn read_sum(view: &View, budget: &Budget) -> Result<Reading, String> {
         Mode::Alloc => Metric::Allocs,
         _ => Metric::Calls,
     });
-    let whole = |amount| Ok(Reading { metric, amount, is_matched: true, missing: 0, worst: None, timing: None });
-    match (&budget.function, metric) {
-        (None, Metric::Wall) => return whole(summary.duration_ns.saturating_sub(*correction_ns)),
-        (None, Metric::Cpu) => return whole(summary.cpu_ns.saturating_sub(*correction_ns)),
-        (None, Metric::Peak) if summary.peak_memory > 0 => return whole(summary.peak_memory),
-        _ => {}
+    let whole =
+        |amount| Reading { metric, amount, is_matched: true, missing: 0, worst: None, worst_part: None, timing: None };
+    let of_request = match metric {
+        Metric::Wall => Some(summary.duration_ns.saturating_sub(*correction_ns)),
+        Metric::Cpu => Some(summary.cpu_ns.saturating_sub(*correction_ns)),
+        Metric::Peak => Some(summary.peak_memory).filter(|&peak| peak > 0),
+        _ => None,
+    };
+    if let Some(amount) = of_request.filter(|_| budget.function.is_none() && budget.per.is_none()) {
+        let worst_part = view.values(metric).and_then(|values| worst_part(view, "test", values));
+        return Ok(Reading { worst_part, ..whole(amount) });
     }
-    let Some(values) = view.values(metric) else {
+    let exact = budget.function.as_ref().and_then(|pattern| exact_waits(view, pattern, metric));
+    let Some(values) = exact.as_deref().or(view.values(metric)) else {
         let other = if budget.metric.is_none() { " Or set `metric` in the budget." } else { "" };
         let (mode, advice) = (summary.mode().name(), how_to_record(metric));
         return Err(format!("a profile of {mode} mode has no {}. {advice}{other}", text::metric(metric)));
     };
-    let Some(pattern) = &budget.function else { return whole(view.total(metric)) };
-
     let grain = match Unit::of(metric) {
+        _ if exact.is_some() || metric == Metric::Waited || budget.function.is_none() && budget.per.is_none() => 0,
         Unit::Nanoseconds if view.total(Metric::Wall) == 0 => return Err("the run was too short for a sample".into()),
         Unit::Nanoseconds => view.time_per_sample_ns(),
         Unit::Bytes if metric != Metric::Compiled && summary.alloc_interval > 1 => summary.alloc_interval,
@@ -85,11 +94,46 @@ fn read_sum(view: &View, budget: &Budget) -> Result<Reading, String> {
     if budget.max.is_some_and(|max| max < grain) {
         return Err(format!("the limit is less than one sample, which is {}", text::amount(metric, grain)));
     }
-    Ok(read_matches(view, pattern, metric, values))
+    let tag = budget.per.unwrap_or("test");
+    let reading = match &budget.function {
+        Some(pattern) => read_matches(view, pattern, (metric, values), tag),
+        None => Reading { worst_part: worst_part(view, tag, values), ..whole(view.total(metric)) },
+    };
+    match budget.per {
+        None => Ok(reading),
+        Some(_) if view.contexts(&[tag]).0.is_empty() => Err(format!("no stack is within a {tag}")),
+        Some(_) => Ok(Reading { amount: reading.worst_part.as_ref().map_or(0, |it| it.1), worst: None, ..reading }),
+    }
+}
+
+/// The counts or times of a run that is no trace, if the pattern can only be about what every mode counts and times.
+fn exact_waits(view: &View, pattern: &Pattern, metric: Metric) -> Option<Vec<u64>> {
+    let (typed, matches) = (pattern.to_string(), pattern.matches(view));
+    // No function has a space or a scheme in its name.
+    let names_a_wait = !typed.starts_with('[') && (typed.contains(' ') || typed.contains("://"));
+    let is_exact = is_counted_builtin(&typed)
+        || matches.iter().all(|&function| view.is_always_counted(function))
+            && (names_a_wait || matches.iter().any(|&function| view.stacks[function].kind.is_external()));
+    match metric {
+        Metric::Calls if is_exact => view.counted_calls(),
+        Metric::Wall if is_exact && view.has_exact_waits() => {
+            Some(view.values(Metric::Waited).map_or_else(|| vec![0; view.stacks.nodes().len()], <[u64]>::to_vec))
+        }
+        _ => None,
+    }
+}
+
+/// The test or job, by its tag, whose stacks have most of these values.
+fn worst_part(view: &View, tag: &str, values: &[u64]) -> Option<(String, u64)> {
+    let (names, innermost) = view.contexts(&[tag]);
+    let costs = view.costs_by(values, names.len(), |node| innermost[node.index()]);
+    let (name, cost) = names.into_iter().zip(costs).max_by_key(|(_, cost)| cost.total)?;
+    (cost.total > 0).then(|| (format!("the {tag} {name}"), cost.total))
 }
 
 /// What the functions that match surely cost, and how much more they may have cost.
-fn read_matches(view: &View, pattern: &Pattern, metric: Metric, values: &[u64]) -> Reading {
+fn read_matches(view: &View, pattern: &Pattern, (metric, values): (Metric, &[u64]), tag: &str) -> Reading {
+    let is_count = matches!(metric, Metric::Calls | Metric::Waits);
     // `None` stands for a name that may match.
     let mut matches = vec![Some(false); view.stacks.functions().len()];
     pattern.matches(view).into_iter().for_each(|function| matches[function.index()] = Some(true));
@@ -106,22 +150,37 @@ fn read_matches(view: &View, pattern: &Pattern, metric: Metric, values: &[u64]) 
     let is_possible = |node: NodeId| {
         matches[view.function_at(node).index()] != Some(false)
             || may_be_lost && view.is_gap(node)
-            || metric != Metric::Calls && is_below_gap[node.index()]
+            || !is_count && is_below_gap[node.index()]
     };
-    let cost = |is_wanted: &dyn Fn(NodeId) -> bool| match metric {
-        Metric::Calls => sum(view.node_ids().filter(|&node| is_wanted(node)).map(|node| values[node.index()])),
-        _ => view.costs_by(values, 1, |node| is_wanted(node).then_some(0))[0].total,
+    // A call counts on its own frame, and any other cost wherever the frame is on the stack.
+    let wanted_values = |is_wanted: &dyn Fn(NodeId) -> bool| {
+        let mut is_inside: Vec<bool> = Vec::with_capacity(values.len());
+        for node in view.node_ids() {
+            let is_below = !is_count && view.stacks[node].parent.is_some_and(|parent| is_inside[parent.index()]);
+            is_inside.push(is_below || is_wanted(node));
+        }
+        Vec::from_iter(values.iter().zip(is_inside).map(|(&value, is_inside)| if is_inside { value } else { 0 }))
     };
+    let cost = |is_wanted: &dyn Fn(NodeId) -> bool| sum(wanted_values(is_wanted));
     let amount = cost(&is_sure);
     let worst = pattern.has_wildcard().then(|| {
-        let totals = || view.function_costs(values).iter().map(|cost| cost.total).collect();
-        let amounts = view.function_calls().filter(|_| metric == Metric::Calls).unwrap_or_else(totals);
+        let costs = view.function_costs(values);
+        let amounts = Vec::from_iter(costs.iter().map(|cost| if is_count { cost.own } else { cost.total }));
         let matched = view.function_ids().filter(|function| matches[function.index()] == Some(true));
         let worst = matched.max_by_key(|function| amounts[function.index()])?;
         Some((text::shorten(view.name(worst), 100), amounts[worst.index()]))
     });
     let missing = cost(&is_possible).saturating_sub(amount);
-    Reading { metric, amount, is_matched: view.node_ids().any(is_sure), missing, worst: worst.flatten(), timing: None }
+    let worst_part = worst_part(view, tag, &wanted_values(&is_sure));
+    Reading {
+        metric,
+        amount,
+        is_matched: view.node_ids().any(is_sure),
+        missing,
+        worst: worst.flatten(),
+        worst_part,
+        timing: None,
+    }
 }
 
 /// Why it cannot be told whether the budget is for this profile, if that is so.

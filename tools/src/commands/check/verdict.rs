@@ -133,7 +133,9 @@ fn range(metric: Metric, (least, most): Bounds) -> String {
 
 fn worst_match(reading: &Reading) -> String {
     let words = |(name, amount): &(String, u64)| format!("; {} in {name}", text::amount(reading.metric, *amount));
-    reading.worst.as_ref().map(words).unwrap_or_default()
+    let part =
+        |(name, amount): &(String, u64)| format!("; most in {name}, with {}", text::amount(reading.metric, *amount));
+    reading.worst.iter().map(words).chain(reading.worst_part.iter().map(part)).collect()
 }
 
 fn quantity(metric: Metric, amount: u64) -> String {

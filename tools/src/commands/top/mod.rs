@@ -26,6 +26,7 @@ Examples:
   prof top                                  The newest run
   prof top --by line                        Which lines cost most
   prof top --by package --url /checkout     Composer packages and WordPress plugins, over all such requests
+  prof top --by hook                        Which hooks and events cost most; also view, job and test
   prof top --by endpoint --since 1h         Which routes cost most, with their percentiles
   prof top --function 'Repo::find'          Who calls it, and what it calls
   prof top --metric live --by stack         Who holds the memory (alloc mode)

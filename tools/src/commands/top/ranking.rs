@@ -29,6 +29,18 @@ pub enum By {
     /// Packages, plugins and themes, each with what it makes others do
     #[value(alias = "packages")]
     Package,
+    /// Hooks and events, each with its callbacks
+    #[value(alias = "hooks", alias = "event", alias = "events")]
+    Hook,
+    /// Templates, each with what it calls
+    #[value(alias = "views", alias = "template", alias = "templates")]
+    View,
+    /// The jobs of a queue's worker
+    #[value(alias = "jobs")]
+    Job,
+    /// PHPUnit's tests
+    #[value(alias = "tests")]
+    Test,
     /// Whole stacks
     #[value(alias = "stacks")]
     Stack,
@@ -81,7 +93,7 @@ impl Ranking {
             rows.iter_mut().for_each(|row| row.missing = all - seen.get(&row.subject).map_or(0, |&seen| seen.min(all)));
         }
         rows.retain(|row| row.cost.total > 0 || row.count > Some(0));
-        if order == Order::Count && rows.first().is_some_and(|row| row.count.is_none()) {
+        if order == Order::Count && !rows.is_empty() && rows.iter().all(|row| row.count.is_none()) {
             bail!("these rows have no counts. PROF_MODE=trace counts calls, and opcode mode lines and opcodes.");
         }
         let key = |row: &Row| match order {
@@ -112,20 +124,31 @@ impl Ranking {
             By::Opcode => &["opcode", "line", "in"],
             By::File => &["file"],
             By::Package => &["package"],
+            By::Hook => &["hook or event"],
+            By::View => &["template"],
+            By::Job => &["job"],
+            By::Test => &["test"],
             By::Function | By::Stack => &["function", "where"],
         };
         titles.extend(words.iter().map(|&word| word.into()));
 
         let causes = if self.by == By::Function { causes(&top.analysis, top.values) } else { Default::default() };
+        // Samples miss quick calls, so the time of one comes from the clock.
+        let waited = view.values(Metric::Waited).filter(|_| view.has_exact_waits() && top.metric == Metric::Wall);
+        let waited = waited.map(|waited| view.function_costs(waited));
         let rows = self.rows.iter().map(|Row { subject, cost, count, missing }| {
             let mut cells = [top.cells(cost.own), top.cells(cost.total)].concat();
             let at_least = top.at_least(*missing);
             cells[2].insert_str(0, at_least);
             let count = count.filter(|&count| count > 0);
             cells.extend(has_counts.then(|| count.map(text::count).unwrap_or_default()));
+            let total = match (subject, &waited) {
+                (Subject::Function(id), Some(waited)) => waited[id.index()].total,
+                _ => cost.total,
+            };
             let per_call = count
                 .filter(|_| top.has_calls_of_all_runs())
-                .map(|calls| format!("{at_least}{}", text::amount(top.metric, cost.total / calls)));
+                .map(|calls| format!("{at_least}{}", text::amount(top.metric, total / calls)));
             cells.extend(has_per_call.then(|| per_call.unwrap_or_default()));
             match subject {
                 &Subject::Function(id) => {
@@ -188,7 +211,9 @@ fn rows(analysis: &Analysis, values: &[u64], by: By) -> Result<Vec<Row>> {
     Ok(match by {
         By::Function => {
             let calls = view.function_calls();
-            let calls = |id: FunctionId| calls.as_ref().map(|calls| calls[id.index()]);
+            let counted = view.counted_calls().map(|calls| view.function_costs(&calls));
+            let counted = |id: FunctionId| Some(counted.as_ref()?[id.index()].own).filter(|&calls| calls > 0);
+            let calls = |id: FunctionId| calls.as_ref().map(|calls| calls[id.index()]).or_else(|| counted(id));
             let costs = view.function_ids().zip(view.function_costs(values));
             costs.map(|(id, cost)| row(Subject::Function(id), cost, calls(id))).collect()
         }
@@ -211,6 +236,10 @@ fn rows(analysis: &Analysis, values: &[u64], by: By) -> Result<Vec<Row>> {
             let costs = analysis.owners.all.iter().zip(analysis.owners.costs(view, values));
             costs.map(|(owner, cost)| row(Subject::Group(owner.name.clone()), cost, None)).collect()
         }
+        By::Hook => contexts(view, values, &["hook", "event"])?,
+        By::View => contexts(view, values, &["view"])?,
+        By::Job => contexts(view, values, &["job"])?,
+        By::Test => contexts(view, values, &["test"])?,
         By::Stack => {
             let (totals, calls) = (view.inclusive(values), view.values(Metric::Calls));
             let cost = |node: NodeId| Cost { own: values[node.index()], total: totals[node.index()] };
@@ -218,6 +247,23 @@ fn rows(analysis: &Analysis, values: &[u64], by: By) -> Result<Vec<Row>> {
             view.node_ids().map(|node| row(Subject::Stack(node), cost(node), calls(node))).collect()
         }
     })
+}
+
+/// A name's own cost is all that ran within it, and not within another that has one of these tags.
+fn contexts(view: &View, values: &[u64], tags: &[&str]) -> Result<Vec<Row>> {
+    let (names, innermost) = view.contexts(tags);
+    if names.is_empty() {
+        bail!("no stack is within a {}. prof.context takes rules for a framework that prof does not know.", tags[0]);
+    }
+    let costs = view.costs_by(values, names.len(), |node| innermost[node.index()]);
+    let own_frame = |node: NodeId| view.tagged(node, tags).and(innermost[node.index()]);
+    let calls =
+        view.values(Metric::Calls).filter(|_| tags != ["view"]).map(|it| view.costs_by(it, names.len(), own_frame));
+    let row = |(at, name): (usize, &str)| {
+        let count = calls.as_ref().map(|calls| calls[at].own);
+        Row { subject: Subject::Group(name.into()), cost: costs[at], count, missing: 0 }
+    };
+    Ok(names.into_iter().enumerate().map(row).collect())
 }
 
 /// A function that has no file, such as a built-in one, counts for the file of its caller.
