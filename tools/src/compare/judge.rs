@@ -7,7 +7,7 @@
 //! | part      | has changed if it differs by more than chance, and                                            |
 //! |-----------|-----------------------------------------------------------------------------------------------|
 //! | computing | has moved against the rest of the request's computing, or by more than the machine may drift   |
-//! | waiting   | by more than a tenth, plus what a change in the machine's load would explain                   |
+//! | waiting   | by more than a tenth, plus what the machine's load may explain                                 |
 //!
 //! Time for which PHP was short of CPU is in neither part. Wall time must have moved the same way.
 
@@ -18,7 +18,7 @@ use super::estimate::{Difference, Estimate, Ratio, Weights};
 /// With fewer independent runs on a side, there is no telling how much times vary.
 pub const MIN_RUNS: usize = 3;
 /// How often one comparison of identical code may claim a change, over all its functions and endpoints.
-pub const RISK: f64 = 0.02;
+pub const RISK: f64 = 0.04;
 
 /// A change that is not counted exactly must be this share of the request, and this share of itself.
 const LEAST_OF_WHOLE: f64 = 0.01;
@@ -124,9 +124,9 @@ impl Sample {
         moments.amount.estimate(self.requests).mean
     }
 
-    /// The coefficient of variation of the units' computing.
-    fn unsteadiness(&self) -> f64 {
-        let Estimate { mean, variance, .. } = self.total.computing.estimate(self.requests);
+    /// The coefficient of variation of a quantity between the units.
+    fn variation(&self, of: Ratio) -> f64 {
+        let Estimate { mean, variance, .. } = of.estimate(self.requests);
         if mean > 0.0 { (variance * self.requests.units()).sqrt() / mean } else { 0.0 }
     }
 }
@@ -222,17 +222,25 @@ impl Judge {
         })
     }
 
+    fn change_in_load(&self) -> f64 {
+        (self.sides[1].starvation - self.sides[0].starvation).abs()
+    }
+
     fn time_has_changed(&self, moments: &[Moments; 2], shown: f64, risk: f64) -> bool {
         let [computing, waiting] =
             [|it: &Moments| it.computing, |it: &Moments| it.waiting].map(|part| self.estimates(moments, part));
         let shows = |part: [Estimate; 2]| self.matters(part) && shown / Difference::between(part).amount >= 0.5;
         let lesser = |part: [Estimate; 2]| part[0].mean.min(part[1].mean).max(0.0);
         let [before, after] = &self.sides;
-        let load = (after.starvation - before.starvation).abs();
-        let drift = (DRIFT.0 + DRIFT.1 * before.unsteadiness().max(after.unsteadiness()) + load).min(DRIFT.2);
-        // Load delays the end of a wait a little. It also blurs how much of a call that may block was spent waiting.
-        let drift_of_waits =
-            (DRIFT_OF_WAITS + load / 4.0) * lesser(waiting) + (DRIFT.0 + load) / 2.0 * lesser(computing);
+        let load = self.change_in_load();
+        let variation = before.variation(before.total.computing).max(after.variation(after.total.computing));
+        let drift = (DRIFT.0 + DRIFT.1 * variation + load).min(DRIFT.2);
+        // On a busy machine, what PHP waits for may be short of CPU too. A wait that is always as long shows that it
+        // is not. Load also blurs how much of a call that may block was spent waiting.
+        let variation = before.variation(moments[0].waiting).max(after.variation(moments[1].waiting));
+        let crowding = 1.5 * DRIFT_OF_WAITS + 2.0 * load + before.starvation.max(after.starvation);
+        let drift_of_waits = (DRIFT_OF_WAITS + crowding.min(DRIFT.1 * variation)) * lesser(waiting)
+            + (DRIFT.0 + load) / 2.0 * lesser(computing);
         let is_past_drift = Difference::between(computing).exceeds(drift * lesser(computing), risk);
         shows(computing) && (is_past_drift || self.has_moved_against_the_rest(moments, computing, risk))
             || shows(waiting) && Difference::between(waiting).exceeds(drift_of_waits, risk)
@@ -250,7 +258,7 @@ impl Judge {
         let shares = Difference::between(shares);
         share <= 1.0 - LEAST_REST
             && own.abs() > rest.abs()
-            && (own - rest).abs() >= rest.abs().max(DRIFT_BETWEEN_FUNCTIONS.ln_1p())
+            && (own - rest).abs() >= rest.abs().max(DRIFT_BETWEEN_FUNCTIONS.ln_1p()) + self.change_in_load() / 5.0
             && shares.exceeds(0.0, risk)
             && Difference::between(computing).exceeds(0.0, risk.max(share * share))
     }

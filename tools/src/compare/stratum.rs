@@ -9,6 +9,8 @@ use super::family::{Family, Key};
 use super::judge::{Change, Cost, Judge, Moments, Quantity, Sample, Unit};
 use super::side::{Requests, Side};
 
+const MOST_OF_WHOLE: f64 = 0.9;
+
 pub(super) struct Stratum<'a> {
     /// `None` for all endpoints together.
     pub endpoint: Option<Rc<str>>,
@@ -78,7 +80,13 @@ impl<'a> Stratum<'a> {
         }
         let size =
             |moments: &[Moments; 2]| self.judge.sides[0].mean(&moments[0]) + self.judge.sides[1].mean(&moments[1]);
-        let all: f64 = moments.values().map(size).sum();
+        // A function that only passes the work on has the cost of its callee, and a test of it is the same test. So is,
+        // nearly, that of one which holds most of the request.
+        let whole = size(&self.judge.sides.map(|side| side.total));
+        let mut sizes = Vec::from_iter(moments.values().map(size).filter(|&size| size < MOST_OF_WHOLE * whole));
+        sizes.sort_unstable_by(f64::total_cmp);
+        sizes.dedup_by(|later, kept| *later > whole / 20.0 && *later <= *kept * 1.02);
+        let all = sizes.iter().sum::<f64>().max(whole);
         moments.iter().map(|(&key, it)| (key, self.judge.judge(it, self.risk * size(it) / all))).collect()
     }
 }
