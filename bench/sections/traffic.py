@@ -65,7 +65,7 @@ def served(profiles: Path) -> tuple[list[float], float]:
             cold = time.perf_counter() - start
             warm = sorted(timed_get(url)[0] for _ in range(3))[1]
             name = json.loads(timed_get(f"{url}overview.json")[1])["endpoints"][0]["name"]
-            endpoint = timed_get(f"{url}endpoint?endpoint={quote(name)}")[0]
+            endpoint = timed_get(f"{url}?endpoint={quote(name)}")[0]
             peak_kb = Path(f"/proc/{server.pid}/status").read_text().partition("VmHWM:")[2].split()[0]
             return [cold, warm, endpoint], int(peak_kb) * 1024 / 1e6
         finally:

@@ -17,6 +17,7 @@ mod metric;
 mod profile;
 pub mod read;
 mod recorder;
+mod release;
 pub mod rollup;
 mod stacks;
 mod summary;

@@ -166,6 +166,12 @@ pub struct Summary {
     /// How often the process wrote roll-ups, if this is one.
     #[prost(uint64, tag = "59")]
     pub rollup_ns: u64,
+    /// The script's path without symbolic links, if that is known and differs from `script`.
+    #[prost(bytes, tag = "60")]
+    pub real_script: Vec<u8>,
+    /// When the newest of the source files in the stacks was changed, in nanoseconds since 1970. 0 if unknown.
+    #[prost(uint64, tag = "61")]
+    pub code_changed_ns: u64,
     /// Present if the profile holds a snapshot of the heap.
     #[prost(message, optional, tag = "70")]
     pub heap: Option<crate::heap::HeapFacts>,

@@ -88,7 +88,7 @@ impl Seeds {
                 false => files.push((summary, batch)),
             }
         }
-        files.extend(rolls_up.then(|| rollup.finish(String::new(), MINUTE, |_| {})));
+        files.extend(rolls_up.then(|| rollup.finish(String::new(), MINUTE)));
         files
     }
 }

@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Amount, GroupKey, Lot, packed};
 use crate::batch::Sum;
-use crate::{Batch, Profile, Recorder, Recording, SourceFile, State, Summary, endpoint};
+use crate::{Batch, Profile, Recorder, Recording, State, Summary, endpoint};
 
 /// In one roll-up. Requests for further ones are summed under [`endpoint::OTHERS`].
 pub const MAX_ENDPOINTS: usize = 500;
@@ -44,7 +44,7 @@ struct Lots<const N: usize> {
 }
 
 impl Rollup {
-    pub fn is_empty(&self) -> bool {
+    fn is_empty(&self) -> bool {
         self.groups.is_empty()
     }
 
@@ -70,6 +70,10 @@ impl Rollup {
         // Warnings are much the same for all requests, so they are stored once.
         let warnings = std::mem::take(&mut request.warnings);
         self.common.absorb(&Summary { warnings, ..Summary::default() });
+        self.common.code_changed_ns = self.common.code_changed_ns.max(request.code_changed_ns);
+        if !request.real_script.is_empty() {
+            self.common.real_script = std::mem::take(&mut request.real_script);
+        }
         let position = self.group_for(&request);
         let group = &mut self.groups[position];
         let (lot, is_slow) = (Lot { run: position, ..lot }, group.is_slow(&request));
@@ -104,12 +108,11 @@ impl Rollup {
     }
 
     /// What goes into the file. `id` should be made from the present time, so that it sorts after every request in
-    /// the roll-up. `stamp` may fill in what is known about the source files.
-    pub fn finish(self, id: String, period_ns: u64, stamp: impl FnOnce(&mut [SourceFile])) -> (Summary, Batch) {
+    /// the roll-up.
+    pub fn finish(self, id: String, period_ns: u64) -> (Summary, Batch) {
         let mut recorder = Recorder::default();
         recorder.stacks = self.profile.stacks;
-        let mut tables = recorder.take_batch();
-        stamp(&mut tables.files);
+        let tables = recorder.take_batch();
         let mut summary = Summary { run: id.clone(), id, finished: true, rollup_ns: period_ns, ..self.common };
         let mut lots = Vec::new();
         for group in self.groups {

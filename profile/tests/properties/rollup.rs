@@ -14,7 +14,7 @@ fn request(path: &str, duration_ns: u64, status: i32) -> Summary {
 }
 
 fn stored(rollup: Rollup) -> Recording {
-    let (summary, batch) = rollup.finish("test".into(), 1, |_| {});
+    let (summary, batch) = rollup.finish("test".into(), 1);
     read::from_bytes(&model::write(summary, &[batch]).0).unwrap()
 }
 

@@ -43,7 +43,7 @@ impl Machine {
         for endpoint in endpoints {
             rollup.add(Summary { endpoint, host: "web1".into(), ..finished(age_ms) }, stacks(1, 1)).unwrap();
         }
-        let (summary, batch) = rollup.finish(finished(age_ms).id, 1, |_| {});
+        let (summary, batch) = rollup.finish(finished(age_ms).id, 1);
         self.write(&summary, &batch);
     }
 

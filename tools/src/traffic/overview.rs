@@ -87,7 +87,7 @@ impl Catalog {
             last,
             step,
             buckets: steps.zip(by_step).map(interval).collect(),
-            releases: self.releases.between(from, until),
+            releases: self.releases.between(first, from, until),
             all: all.figures(),
             endpoints: listed.into_iter().zip(by_row).map(endpoint).filter(|row| row.figures.requests > 0).collect(),
             histogram: all.histogram(),

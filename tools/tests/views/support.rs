@@ -125,7 +125,7 @@ pub fn roll_up(requests: impl IntoIterator<Item = Sketch>, dir: impl AsRef<Path>
         rollup.add(summary, recorder.take_batch()).unwrap();
     }
     let id = dir::new_id(UNIX_EPOCH + Duration::from_nanos(last_ns + 1000), fastrand::u32(..));
-    let (summary, batch) = rollup.finish(id, 60_000 * MS, |_| {});
+    let (summary, batch) = rollup.finish(id, 60_000 * MS);
     fs::create_dir_all(&dir).unwrap();
     Writer::create(dir.as_ref(), &summary, &batch).unwrap().path().to_owned()
 }
