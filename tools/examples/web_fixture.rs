@@ -19,6 +19,8 @@ struct Description {
     mode: String,
     url: String,
     label: String,
+    release: String,
+    status: Option<i32>,
     warning: String,
     started: u64,
     /// In the order of the timeline.
@@ -57,13 +59,13 @@ fn main() -> anyhow::Result<()> {
         sapi: "fpm-fcgi".into(),
         method: "GET".into(),
         url: description.url.into(),
-        status: Some(200),
+        status: description.status.or(Some(200)),
         peak_memory: 8 << 20,
         memory_limit: 128 << 20,
         ..Summary::default()
     };
-    if !description.label.is_empty() {
-        summary.labels.push(Label { key: "route".into(), value: description.label.into() });
+    for (key, value) in [("route", description.label), ("release", description.release)] {
+        summary.labels.extend((!value.is_empty()).then(|| Label { key: key.into(), value: value.into() }));
     }
     if !description.warning.is_empty() {
         summary.warn(&description.warning);

@@ -62,6 +62,9 @@ impl Presentation {
         if output::is_stdout(path) || path.is_dir() {
             bail!("-o needs the name of a file, such as flamegraph.svg");
         }
+        if !crate::web::is_page(path) {
+            crate::flame::check_file_name(path)?;
+        }
         let absolute = std::path::absolute(path)?;
         if let Err(cause) = check_writable(absolute.parent().filter(|_| !path.exists()).unwrap_or(path)) {
             bail!("cannot write {}: {cause}. Pass -o with a path you can write to.", text::path(path));
@@ -80,7 +83,7 @@ impl Presentation {
             [] => {}
         }
         let Some(path) = &self.output else { return Ok(()) };
-        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("html")) {
+        if crate::web::is_page(path) {
             return report::write(&view, Default::default(), path);
         }
         flamegraph::draw(&view, path)?;

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use prof_profile::{State, Summary, dir, read};
 
-pub use criteria::{Criteria, moment};
+pub use criteria::{Criteria, UrlPattern, moment, without_method};
 pub use dirs::Dirs;
 pub use load::{GroupFilter, Source, each_recording, merge};
 pub use share::FairShare;
@@ -170,13 +170,18 @@ impl Scope {
         let typed = name.to_string_lossy().to_lowercase();
         let typed = typed.trim().trim_end_matches(".prof");
         let mut files = self.dirs.files()?;
-        files.retain(|source| source.id().is_some_and(|id| id.starts_with(typed) || id.ends_with(typed)));
+        files.retain(|source| source.id().is_some_and(|id| fits_id(id, typed)));
         match &files[..] {
             [only] => Ok(vec![Source::named(&only.path)?]),
             [] => bail!("{} is neither a file nor the id of a profile. `prof list` shows the ids.", text::path(name)),
             _ => bail!("{} fits the ids of {} profiles. Give more of the id.", text::path(name), files.len()),
         }
     }
+}
+
+/// Whether this is the id, or the start or the end of it.
+pub fn fits_id(id: &str, typed: &str) -> bool {
+    id.starts_with(typed) || id.ends_with(typed)
 }
 
 /// The profile that started last, and the others of its run; oldest first.

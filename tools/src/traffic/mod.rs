@@ -17,6 +17,7 @@ use rustc_hash::FxHashSet;
 
 pub use catalog::Catalog;
 pub use file::Row;
+pub use overview::Overview;
 pub use prof_profile::rollup::MAX_ENDPOINTS;
 pub use sums::Figures;
 
@@ -61,7 +62,7 @@ pub struct Selection {
 }
 
 impl Selection {
-    fn holds(&self, moment: u64) -> bool {
+    pub fn holds(&self, moment: u64) -> bool {
         self.from.is_none_or(|from| moment >= from) && self.to.is_none_or(|to| moment < to)
     }
 }

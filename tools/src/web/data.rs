@@ -15,10 +15,10 @@ use prof_profile::{FunctionId, Metric, Mode, NodeId, Run, State, Summary};
 use prost::encoding::encode_varint;
 use serde::Serialize;
 
-use super::ReportOptions;
 use super::diagnosis::Diagnosis;
 use super::excerpt::{Excerpt, excerpts};
 use super::slowest::{SlowRequest, slowest};
+use super::{ReportOptions, Setting};
 use crate::analysis::Analysis;
 use crate::text;
 use crate::view::{View, sum, timeline_grain_ns};
@@ -118,9 +118,9 @@ impl Numbering {
     }
 }
 
-pub fn pack(view: &View, options: ReportOptions, home: Option<&str>) -> Result<Vec<u8>> {
+pub fn pack(view: &View, options: ReportOptions, setting: Setting) -> Result<Vec<u8>> {
     let (numbering, analysis) = (Numbering::new(view), Analysis::new(view));
-    let mut bytes = serde_json::to_vec(&head(&analysis, &numbering, options, home)?)?;
+    let mut bytes = serde_json::to_vec(&head(&analysis, &numbering, options, setting)?)?;
     bytes.push(0);
 
     let walk = view.walk();
@@ -148,7 +148,7 @@ fn head<'a>(
     analysis: &'a Analysis,
     numbering: &'a Numbering,
     options: ReportOptions,
-    home: Option<&'a str>,
+    Setting { home, note }: Setting<'a>,
 ) -> Result<Head<'a>> {
     let view = analysis.view;
     let fullest = view.summaries().max_by_key(|summary| summary.peak_memory);
@@ -165,7 +165,7 @@ fn head<'a>(
         title: view.title(),
         started: view.summaries().map(|summary| summary.started_ns).min().unwrap_or(0) / NS_PER_MS,
         facts: facts(view),
-        warnings: view.warnings(),
+        warnings: note.into_iter().chain(view.warnings()).collect(),
         notes: view.notes().into_iter().chain(thinning_note(&view.runs)).collect(),
         gap_share: gaps.map_or(0.0, |gaps| sum(gaps) as f64 / view.total(metric) as f64),
         metric: metric.name(),

@@ -17,20 +17,30 @@ macro_rules! embed {
     };
 }
 
-/// `packed` is what `data::pack` returns.
-pub fn report_page(title: &str, packed: &[u8]) -> String {
-    let scripts = embed!("src", ".js":
-        "dom" "format" "theme" "widgets" "drag" "boxes" "box-canvas" "names" "requests" "search" "state" "data" "costs"
-        "owners" "relations" "app" "graphs" "strip" "tiles" "findings" "summary" "functions" "source" "details"
-        "controls" "report" "start-report");
-    page(title, POLICY, embed!("style", ".css": "base" "widgets" "report"), scripts, &BASE64_STANDARD.encode(packed))
+const REPORT_MODULES: &[&str] = embed!("src", ".js":
+    "dom" "format" "theme" "widgets" "drag" "boxes" "box-canvas" "names" "requests" "search" "state" "data" "costs"
+    "owners" "relations" "app" "graphs" "strip" "tiles" "findings" "summary" "functions" "source" "details" "controls"
+    "report");
+/// An endpoint's page is a report, so these come on top of a report's.
+const SITE_MODULES: &[&str] =
+    embed!("src", ".js": "traffic" "charts" "site" "endpoints" "overview" "sides" "compare" "list" "start-site");
+const REPORT_STYLES: &[&str] = embed!("style", ".css": "base" "widgets" "report");
+
+/// What `data::pack` returns, as a page can hold it.
+pub fn as_text(packed: &[u8]) -> String {
+    BASE64_STANDARD.encode(packed)
 }
 
-/// `listing` is JSON.
-pub fn list_page(listing: &str) -> String {
-    let policy = format!("{POLICY}; connect-src 'self'");
-    let scripts = embed!("src", ".js": "dom" "format" "list");
-    page("Profiles", &policy, embed!("style", ".css": "base"), scripts, &listing.replace('<', "\\u003c"))
+pub fn report_page(title: &str, packed: &[u8]) -> String {
+    let modules = [REPORT_MODULES, embed!("src", ".js": "start-report")].concat();
+    page(title, POLICY, REPORT_STYLES, &modules, &as_text(packed))
+}
+
+/// Only a page that a server sends may ask for more.
+pub fn site_page(title: &str, json: &str, is_served: bool) -> String {
+    let policy = if is_served { format!("{POLICY}; connect-src 'self'") } else { POLICY.to_owned() };
+    let styles = [REPORT_STYLES, embed!("style", ".css": "site")].concat();
+    page(title, &policy, &styles, &[REPORT_MODULES, SITE_MODULES].concat(), &json.replace('<', "\\u003c"))
 }
 
 /// What goes into a flame graph's SVG.

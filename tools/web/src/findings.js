@@ -13,7 +13,7 @@ function findingRow(app, { kind, title, text, gain, remedy, share, file, line, f
   const frames = stack.map((frame) =>
     h("li", {}, functionLink(app, frame.fn, frame.line), place(app.profile.functions[frame.fn], frame.line)),
   );
-  const isNamed = fn !== null && app.profile.functions[fn].kind !== "script";
+  const isNamed = fn !== null && app.profile.functions[fn].kind !== "script" && !title.includes(app.nameOf(fn));
   const where = file !== null && `${baseName(file)}${line ? `:${line}` : ""}`;
   return h(
     "details",

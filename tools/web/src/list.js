@@ -1,175 +1,179 @@
-// Starts the page of `prof serve`: the list of profiles, which follows the directory.
+// The list of profiles, which follows the directory. Its filter, order and ticks live in the URL.
 
-import { arrowThrough, embeddedText, fill, h } from "./dom.js";
+import { arrowThrough, button, fill, h } from "./dom.js";
 import { counted, formatBytes, formatCount, formatDate, formatShare, formatTime } from "./format.js";
+import { reportUrl } from "./requests.js";
+import { adviceCard, aimDetector, focusOnSlash, follow, siteHeader } from "./site.js";
+import { formatSpan, urlOf } from "./traffic.js";
+import { notice, numberCell, wideCell } from "./widgets.js";
 
+/** @import { SlowRequest } from "./requests.js" */
+/** @import { Server } from "./site.js" */
 /**
- * @typedef {object} Row
- * @property {string} key what stands for the profile in a URL
- * @property {number} started milliseconds since 1970
- * @property {string} request
- * @property {string} labels
- * @property {string} mode
- * @property {string} status
- * @property {boolean} failed
- * @property {number} duration
- * @property {number} cpu
- * @property {number} peakMemory
+ * @typedef {SlowRequest & {mode: string, cpu: number, peakMemory: number}} Row
  *
- * @typedef {{places: string, total: number, matching: number, rows: Row[]}} Listing
+ * @typedef {object} Listing
+ * @property {number} total
+ * @property {number} matching of those that had arrived by `upto`
+ * @property {number} newer how many match that arrived later
+ * @property {number} upto
+ * @property {Row[]} rows
  */
 
-const POLL_MS = 1000;
+const LIST_TITLES = ["", "Started", "Request", "Mode", "Status", "Peak memory", "CPU", "Duration"];
 
-/** @type {Listing} */
-const firstListing = JSON.parse(embeddedText());
-const query = new URLSearchParams(location.search);
-const filter = h("input", {
-  type: "search",
-  placeholder: "Filter by request, label, mode or status  /",
-  "aria-label": "Filter",
-  value: query.get("filter") ?? "",
-});
-const order = h(
-  "select",
-  { "aria-label": "Order" },
-  h("option", { value: "" }, "Newest first"),
-  h("option", { value: "slowest" }, "Slowest first"),
-);
-order.value = query.get("order") === "slowest" ? "slowest" : "";
-const [places, tally, merge] = [h("li"), h("output", { class: "muted" }), h("a", { class: "action" })];
-const [rows, remark] = [h("tbody"), h("p", { class: "notice" })];
-const offline = h(
-  "ul",
-  { class: "warnings", hidden: true },
-  h("li", {}, "prof serve does not answer, so this list may be out of date."),
-);
-/** Rows are kept while they stay the same, so that focus and ticks survive an update. @type {Map<string, HTMLTableRowElement>} */
-let known = new Map();
-/** @type {Set<string>} */
-const ticked = new Set();
-let matching = 0;
-
-function queryText() {
-  return `${new URLSearchParams(
-    [
-      ["filter", filter.value],
-      ["order", order.value],
-    ].filter(([, value]) => value),
-  )}`;
-}
-
-function showMergeLink() {
-  merge.hidden = ticked.size === 0 && matching < 2;
-  merge.href = ticked.size > 0 ? `report/${[...ticked].map(encodeURIComponent).join("+")}` : `merged?${queryText()}`;
-  fill(merge, ticked.size > 0 ? `Merge ${ticked.size} ticked` : `Merge all ${formatCount(matching)}`);
-}
-
-/** @param {Row} row */
-function rowOf({ key, started, request, labels, mode, status, failed, duration, cpu, peakMemory }) {
-  const tick = h("input", { type: "checkbox", "aria-label": "Merge this one", checked: ticked.has(key) });
-  tick.addEventListener("change", () => {
-    if (tick.checked) ticked.add(key);
-    else ticked.delete(key);
-    showMergeLink();
-  });
-  const link = h("a", { href: `report/${encodeURIComponent(key)}`, title: request }, request || key);
-  return h(
-    "tr",
-    { class: known.size > 0 && status !== "running" && "fresh" },
-    h("td", {}, tick),
-    h("td", { class: "muted" }, formatDate(started)),
-    h("td", { class: "wide" }, h("div", {}, link, h("span", { class: "place", title: labels }, labels))),
-    h("td", { class: "muted" }, mode),
+/** The cells after a row's link, which change while its request runs. @param {Row} row */
+function figureCells({ mode, status, failed, duration, cpu, peakMemory }) {
+  return [
+    h("td", { class: "muted optional" }, mode),
     h("td", { class: failed && "failed" }, status),
-    h("td", { class: "number" }, formatBytes(peakMemory)),
-    h("td", { class: "number muted" }, formatShare(Math.min(cpu, duration), duration)),
+    numberCell(formatBytes(peakMemory), "optional"),
+    numberCell(formatShare(Math.min(cpu, duration), duration), "muted optional"),
     h("td", { class: "share long" }, h("span", {}, formatTime(duration))),
-  );
+  ];
 }
 
-/** @param {Listing} listing */
-function showListing(listing) {
-  const longest = Math.max(1, ...listing.rows.map(({ duration }) => duration));
-  const current = new Map();
-  for (const row of listing.rows) {
-    const content = JSON.stringify(row);
-    const element = known.get(content) ?? rowOf(row);
-    element.style.setProperty("--share", `${row.duration / longest}`);
-    current.set(content, element);
-  }
-  for (const [content, element] of known) if (!current.has(content)) element.remove();
-  [...current.values()].forEach((element, index) => {
-    if (rows.rows[index] !== element) rows.insertBefore(element, rows.rows[index] ?? null);
+/** @param {Listing} firstListing @param {Server} server */
+export function showList(firstListing, server) {
+  const query = new URLSearchParams(location.search);
+  const time = { from: Number(query.get("from")) || null, to: Number(query.get("to")) || null };
+  // Left to itself, a browser would put the last visit's values back into the controls, and ticks into other rows.
+  const fresh = { autocomplete: "off" };
+  const placeholder = "Filter by URL, id, label, mode or status  /";
+  const filter = h("input", {
+    type: "search",
+    placeholder,
+    "aria-label": "Filter",
+    value: query.get("filter") ?? "",
+    ...fresh,
   });
-  [known, matching] = [current, listing.matching];
+  const orders = [h("option", { value: "" }, "Newest first"), h("option", { value: "slowest" }, "Slowest first")];
+  const order = h("select", { "aria-label": "Order", ...fresh }, orders);
+  order.value = query.get("order") === "slowest" ? "slowest" : "";
+  const ticked = new Set(query.getAll("tick"));
+  const [tally, merge, body, remark] = [
+    h("output", { class: "muted" }),
+    h("a", { class: "action" }),
+    h("tbody"),
+    notice(),
+  ];
+  const showNewer = button({ class: "link" }, () => reload());
+  const untick = button({ class: "link" }, () => setTicks([...ticked], false), "Clear ticks");
+  const advice = adviceCard(server);
+  const isAiming = aimDetector(body);
+  /** @type {Map<string, {element: HTMLTableRowElement, tick: HTMLInputElement, content: string}>} */
+  let rows = new Map();
+  let shown = firstListing;
+  /** Whether the next answer is to be shown whole, although the reader may be aiming. */
+  let isReloading = false;
 
-  fill(places, listing.places);
-  fill(tally, (matching < listing.total ? `${formatCount(matching)} of ` : "") + counted(listing.total, "profile"));
-  const left = matching - listing.rows.length;
-  const none =
-    listing.total > 0
-      ? "No profile matches."
-      : "No profiles yet. They appear here as they are recorded, as by: prof run -- php script.php";
-  fill(remark, matching === 0 ? none : left > 0 && `${formatCount(left)} more are left out. Filter to find them.`);
-  showMergeLink();
-}
+  const fields = () => ({ ...time, filter: filter.value, order: order.value });
+  const isHeld = () => !isReloading && shown.matching > 0 && (ticked.size > 0 || isAiming());
+  const question = () => urlOf("profiles.json", { ...fields(), upto: isHeld() ? shown.upto : null });
 
-async function update() {
-  const asked = queryText();
-  try {
-    const listing = await (await fetch(`profiles.json?${asked}`)).json();
-    if (asked === queryText()) showListing(listing);
-    offline.hidden = true;
-  } catch {
-    offline.hidden = false;
+  /** @param {string[]} keys @param {boolean} isTicked */
+  function setTicks(keys, isTicked) {
+    for (const key of keys) ticked[isTicked ? "add" : "delete"](key);
+    for (const [key, { tick }] of rows) tick.checked = ticked.has(key);
+    const url = new URL(urlOf("profiles", fields()), location.href);
+    for (const key of ticked) url.searchParams.append("tick", key);
+    if (url.href !== location.href) history.replaceState(null, "", url);
+    untick.hidden = ticked.size === 0;
+    merge.hidden = ticked.size === 0 && shown.matching < 2;
+    merge.href =
+      ticked.size > 0
+        ? reportUrl("", [...ticked])
+        : urlOf("merged", { ...time, filter: filter.value, upto: shown.upto });
+    fill(merge, ticked.size > 0 ? `Merge ${ticked.size} ticked` : `Merge all ${formatCount(shown.matching)}`);
   }
-}
 
-async function poll() {
-  if (!document.hidden) await update();
-  setTimeout(poll, POLL_MS);
-}
-
-const titles = ["", "Started", "Request", "Mode", "Status", "Peak memory", "CPU", "Duration"];
-const table = h(
-  "table",
-  {},
-  h(
-    "thead",
-    {},
-    h(
+  /** @param {Row} row @param {boolean} isNew */
+  function rowOf({ key, started, request, labels }, isNew) {
+    const tick = h("input", { type: "checkbox", "aria-label": "Merge this one", ...fresh });
+    tick.addEventListener("change", () => setTicks([key], tick.checked));
+    const link = h("a", { class: "name", href: reportUrl("", [key]), title: `${request}\n${key}` }, request || key);
+    const name = wideCell(link, h("span", { class: "place", title: labels }, labels));
+    const element = h(
       "tr",
-      {},
-      titles.map((title, index) => h("th", { class: index > 4 && "number" }, title)),
-    ),
-  ),
-  rows,
-);
-const identity = h(
-  "div",
-  { class: "identity" },
-  h("span", { class: "brand" }, "prof"),
-  h("h1", {}, "Profiles"),
-  h("ul", { class: "facts" }, places),
-);
-fill(
-  document.body,
-  h("header", { class: "top" }, identity, h("div", { class: "bar list" }, filter, order, tally, merge), offline),
-  h("main", { class: "scroller" }, table, remark),
-);
-document.title = "Profiles · prof";
-arrowThrough(table, "a");
-for (const control of [filter, order]) {
-  control.addEventListener("input", () => {
-    history.replaceState(null, "", `?${queryText()}`);
+      { class: isNew && "fresh" },
+      h("td", {}, tick),
+      h("td", { class: "muted" }, formatDate(started)),
+      name,
+    );
+    return { element, tick, content: "" };
+  }
+
+  /** While the list is held, no row comes, goes or moves: one that was deleted is only struck out. @param {Listing} listing */
+  function show(listing, mayMove = !isHeld()) {
+    const current = new Map(listing.rows.map((row) => [row.key, row]));
+    if (mayMove) {
+      const isLive = !isReloading && rows.size > 0;
+      rows = new Map(listing.rows.map((row) => [row.key, rows.get(row.key) ?? rowOf(row, isLive)]));
+      const elements = [...rows.values()].map(({ element }) => element);
+      if (elements.length !== body.rows.length || elements.some((row, at) => row !== body.rows[at]))
+        fill(body, elements);
+    }
+    [shown, isReloading] = [listing, false];
+    const longest = Math.max(1, ...listing.rows.map(({ duration }) => duration));
+    for (const [key, known] of rows) {
+      const [row, { element, tick }] = [current.get(key), known];
+      element.classList.toggle("gone", (tick.disabled = !row));
+      element.style.setProperty("--share", `${(row?.duration ?? 0) / longest}`);
+      if (!row || known.content === JSON.stringify(row)) continue;
+      known.content = JSON.stringify(row);
+      while (element.cells.length > 3) element.deleteCell(-1);
+      element.append(...figureCells(row));
+    }
+    setTicks(
+      [...ticked].filter((key) => !current.has(key)),
+      false,
+    );
+
+    const { total, matching, newer } = listing;
+    fill(tally, (matching < total ? `${formatCount(matching)} of ` : "") + counted(total, "profile"));
+    fill(showNewer, `Show ${formatCount(newer)} new`);
+    const left = matching - listing.rows.length;
+    fill(
+      remark,
+      total > 0 && matching === 0
+        ? "No profile matches."
+        : left > 0 && `${formatCount(left)} more are left out. Filter to find them.`,
+    );
+    [showNewer.hidden, advice.hidden, table.hidden] = [newer === 0, total > 0, rows.size === 0];
+  }
+
+  function reload() {
+    isReloading = true;
+    setTicks([], false);
     update();
-  });
+  }
+
+  const styleOf = (/** @type {number} */ at) => `${at > 4 ? "number" : ""} ${[3, 5, 6].includes(at) ? "optional" : ""}`;
+  const titles = LIST_TITLES.map((title, at) => h("th", { class: styleOf(at) }, title));
+  const table = h("table", {}, h("thead", {}, h("tr", {}, titles)), body);
+  const span = (time.from || time.to) && formatSpan({ from: time.from ?? 0, to: time.to ?? Date.now() });
+  const header = siteHeader(
+    { page: "Profiles", title: "Profiles", facts: [], server },
+    span ? h("a", { class: "chip", href: "profiles" }, span) : null,
+  );
+  header.keep(time);
+  const toolbar = h(
+    "div",
+    { class: "toolbar" },
+    filter,
+    order,
+    tally,
+    showNewer,
+    h("span", { class: "tools" }, untick, merge),
+  );
+  fill(
+    document.body,
+    header.element,
+    h("main", { class: "list" }, toolbar, h("div", { class: "scroller" }, table, advice, remark)),
+  );
+  const update = follow(question, (/** @type {Listing} */ listing) => show(listing), header.offline);
+  arrowThrough(table, "a");
+  focusOnSlash(filter);
+  for (const control of [filter, order]) control.addEventListener("input", reload);
+  show(firstListing, true);
 }
-addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.target === filter) return;
-  event.preventDefault();
-  filter.select();
-});
-showListing(firstListing);
-setTimeout(poll, POLL_MS);

@@ -18,7 +18,8 @@ import { summaryView } from "./summary.js";
  * @param {Lead} [lead] what an endpoint's page has before the findings
  */
 export async function showReport(packed, lead) {
-  const app = new App(await loadProfile(packed));
+  const profile = await loadProfile(packed);
+  const app = new App({ ...profile, title: lead?.title ?? profile.title });
   /** @type {Record<string, Widget>} */
   const views = {
     summary: summaryView(app, lead),

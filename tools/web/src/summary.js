@@ -16,7 +16,10 @@ import { card, dataTable, notice, numberCell, place, shareCell, swatch, wideCell
 /** @import { Costs } from "./costs.js" */
 /** @import { Basis } from "./data.js" */
 /** @import { SlowRequest } from "./requests.js" */
-/** @typedef {{tiles: HTMLElement[], charts: HTMLElement, slowest: SlowRequest[]}} Lead */
+/**
+ * What an endpoint's page adds to a report.
+ * @typedef {{title: string, toolbar: HTMLElement, tiles: HTMLElement[], charts: HTMLElement, slowest: SlowRequest[]}} Lead
+ */
 
 const CARD_ROWS = 8;
 
@@ -186,6 +189,7 @@ export function summaryView(app, lead) {
       const { whyEmpty } = app;
       fill(
         element,
+        lead?.toolbar,
         tiles(app, app.range ? [] : (lead?.tiles ?? [])),
         lead?.charts,
         whyEmpty && notice(whyEmpty),

@@ -2,8 +2,11 @@
 
 import "./agreement.js";
 import "./bases.js";
+import "./list.js";
+import "./live.js";
 import "./navigation.js";
 import "./report.js";
 import "./serve.js";
 import "./svg.js";
 import "./text.js";
+import "./traffic.js";

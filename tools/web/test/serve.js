@@ -1,16 +1,13 @@
 import assert from "node:assert/strict";
-import { spawn, spawnSync } from "node:child_process";
-import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { spawnSync } from "node:child_process";
+import { writeFileSync } from "node:fs";
 import { request } from "node:http";
 import { basename, join } from "node:path";
 import { text } from "node:stream/consumers";
 import { test } from "node:test";
 
-import { PHP, profiling } from "./php.js";
 import { shop } from "./shop.js";
-import { MS, PROF, builtin, freshDir, open, record, rowsOf, serve } from "./support.js";
-
-const sleeping = (url, ms) => ({ url, stacks: [{ frames: [builtin("sleep")], wall: ms * MS }] });
+import { PROF, freshDir, record, serve } from "./support.js";
 
 /** Unlike fetch, this sends the path and the Host header as they are given. */
 async function ask(site, path, options = {}) {
@@ -21,63 +18,6 @@ async function ask(site, path, options = {}) {
   );
   return { status: response.statusCode, body: await text(response) };
 }
-
-test("the list follows a directory, and each row opens its report", async (t) => {
-  const dir = join(freshDir(), "later");
-  const page = await open(t, await serve(dir));
-  assert.match(await page.locator(".notice").textContent(), /^No profiles yet/);
-  mkdirSync(dir);
-  writeFileSync(join(dir, "foreign.prof"), "not a profile");
-  const first = record(sleeping("/first", 5), dir);
-  record(shop(), dir);
-  await page.getByText("GET /shop").waitFor();
-  assert.deepEqual(
-    (await rowsOf(page, "main")).map((row) => row.slice(2)),
-    [
-      ["GET /shop", "sample", "200", "8.00 MiB", "40%", "1.00 s"],
-      ["GET /first", "sample", "200", "8.00 MiB", "0%", "5.00 ms"],
-    ],
-  );
-  rmSync(first);
-  await page.getByText("GET /first").waitFor({ state: "detached" });
-  await page.getByText("GET /shop").click();
-  assert.match(await page.locator(".findings").textContent(), /60%.*Shop\.php:11/);
-  await page.getByTitle("Overview").click();
-  await page.getByText("1 profile", { exact: true }).waitFor();
-});
-
-test("the list shows a script while it runs, and how it ended", async (t) => {
-  const dir = freshDir();
-  const page = await open(t, await serve(dir));
-  const php = spawn(PHP, profiling("<?php fgets(STDIN); exit(3);", "sample", dir));
-  t.after(() => php.kill());
-  await page.getByRole("cell", { name: "running" }).waitFor();
-  php.stdin.end();
-  await page.getByRole("cell", { name: "exit 3" }).waitFor();
-  assert.equal((await rowsOf(page, "main")).length, 1);
-});
-
-test("the list filters, orders and merges", async (t) => {
-  const dir = freshDir();
-  for (const [url, ms] of [
-    ["/cart/1", 30],
-    ["/home", 500],
-    ["/cart/2", 10],
-  ])
-    record(sleeping(url, ms), dir);
-  const page = await open(t, `${await serve(dir)}?order=slowest`);
-  assert.deepEqual(
-    (await rowsOf(page, "main")).map((row) => row[2]),
-    ["GET /home", "GET /cart/1", "GET /cart/2"],
-  );
-  await page.keyboard.type("/CART");
-  await page.getByText("Merge all 2").click();
-  assert.match(await page.locator(".tiles").textContent(), /^Wall time per request20\.0 ms/);
-  await page.getByTitle("Overview").click();
-  for (const row of [0, 1]) await page.getByLabel("Merge this one").nth(row).check();
-  await page.getByText("Merge 2 ticked").click();
-  assert.match(await page.locator(".tiles").textContent(), /^Wall time per request255 ms/);
-});
 
 test("another user gets no profiles without --any-user", { skip: process.getuid() !== 0 }, async () => {
   const dir = freshDir();
@@ -96,7 +36,7 @@ test("the server is on loopback, checks the host, and serves no file by name", a
   writeFileSync(join(dir, "notes.txt"), "private");
   const site = await serve(dir, "--allow-host", "prof.test");
   assert.equal(new URL(site).hostname, "127.0.0.1");
-  for (const path of ["/", "/profiles.json", "/merged", `/report/${id}`]) {
+  for (const path of ["/", "/overview.json", "/compare", "/profiles", "/profiles.json", "/merged", `/report/${id}`]) {
     const statusFor = async (host) => (await ask(site, path, { headers: { host } })).status;
     assert.deepEqual(await Promise.all(["localhost:1", "prof.test", "other.test"].map(statusFor)), [200, 200, 403]);
   }

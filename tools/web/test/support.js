@@ -39,8 +39,11 @@ let serial = 0;
 
 /** Writes a profile as tools/examples/web_fixture.rs describes it, and returns its path. */
 export function record(description, dir = freshDir()) {
-  const id = description.id ?? `20270101-120000-${String(++serial).padStart(6, "0")}-00000000`;
-  const input = JSON.stringify({ id, url: "/", started: Date.UTC(2027, 0, 1, 12, 0, serial), ...description });
+  const started = description.started ?? Date.UTC(2027, 0, 1, 12, 0, serial);
+  const time = new Date(started).toISOString().slice(0, 19).replace(/[-:]/g, "").replace("T", "-");
+  const id = description.id ?? `${time}-${String(serial).padStart(6, "0")}-00000000`;
+  serial++;
+  const input = JSON.stringify({ id, url: "/", started, ...description });
   execFileSync(join(built, "examples/web_fixture"), [dir], { input });
   return join(dir, `${id}.prof`);
 }

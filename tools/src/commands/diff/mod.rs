@@ -11,7 +11,7 @@ use prof_profile::Summary;
 use crate::compare::{Comparison, Input};
 use crate::select::{Criteria, GroupFilter, Scope, moment};
 use crate::view::{MetricChoice, Shape};
-use crate::{flame, output, text};
+use crate::{flame, output, text, web};
 
 /// Compare two sets of profiles: what has really got slower, and what faster
 #[derive(clap::Args)]
@@ -26,7 +26,7 @@ pub struct Args {
     /// Compare the slowest 5% of each endpoint's requests with its usual ones
     #[arg(long, conflicts_with_all = ["at", "slowest"])]
     tail: bool,
-    /// Also draw a differential flame graph
+    /// Also write a differential flame graph (.svg), or a page with that and the changes (.html)
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// How many rows in each table; 0 for all [default: 10; with --json all]
@@ -58,7 +58,7 @@ Examples:
 const DEFAULT_LIMIT: usize = 10;
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    args.output.as_deref().map(flame::check_file_name).transpose()?;
+    args.output.as_deref().filter(|path| !web::is_page(path)).map(flame::check_file_name).transpose()?;
     let (shape, metric) = (&args.shape, args.metric.metric);
     let comparison = match (args.at, &args.profiles[..]) {
         (Some(at), _) => Comparison::of_sides(around(at, &args)?, shape, metric)?,
@@ -72,7 +72,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
     let limit = output::row_limit(args.limit, (!args.json).then_some(DEFAULT_LIMIT));
     if let Some(path) = &args.output {
-        output::write_to(Some(path), |out| comparison.graph().write(out))?;
+        match web::is_page(path).then(|| web::comparison_page(&comparison)).transpose()? {
+            Some(html) => output::write_to(Some(path), |out| out.write_all(html.as_bytes()))?,
+            None => output::write_to(Some(path), |out| comparison.graph().write(out))?,
+        }
         if output::is_stdout(path) {
             return Ok(ExitCode::SUCCESS);
         }
@@ -84,7 +87,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     match &args.output {
         Some(path) => note!("wrote {}", text::path(path)),
         None if args.json => {}
-        None => note!("-o diff.svg draws this as a flame graph"),
+        None => note!("-o diff.html shows this with a flame graph"),
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -1,4 +1,7 @@
+mod advice;
 mod hosts;
+mod listing;
+mod query;
 mod site;
 mod visitors;
 
@@ -26,7 +29,7 @@ const DEFAULT_PORT: u16 = 7763;
 /// Each may hold a whole merged profile in memory.
 const MAX_PAGES_AT_ONCE: usize = 4;
 
-/// List the profiles in a browser as they arrive, each with its report
+/// Show the traffic in a browser as it arrives: endpoints, comparisons, and each profile's report
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -61,6 +64,7 @@ Examples:
 
 pub fn run(mut args: Args) -> Result<ExitCode> {
     args.scope.dirs.dir = args.directory.or(args.scope.dirs.dir);
+    let dirs = args.scope.dirs.clone();
     let catalog = Catalog::watching(args.scope)?;
     let listener = listen(args.bind, args.port)?;
     let address = listener.local_addr()?;
@@ -70,7 +74,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
         warning!("anyone who can reach {address} can read the profiles");
     }
     let hosts = Hosts { any_address: !args.bind.is_loopback(), names: args.allow_host };
-    let site = Site { catalog: catalog.into(), hosts, shape: args.shape, options: args.options };
+    let site = Site { catalog: catalog.into(), dirs, hosts, shape: args.shape, options: args.options };
     let ip = if args.bind.is_unspecified() { Ipv4Addr::LOCALHOST.into() } else { args.bind };
     output::print(&format!("Serving profiles at http://{}/ (Ctrl-C stops it)\n", SocketAddr::new(ip, address.port())))?;
 

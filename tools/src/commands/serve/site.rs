@@ -1,22 +1,26 @@
 //! What each URL answers. A URL only ever picks among the catalog's rows: no part of it becomes a path.
 
-use std::cmp::Reverse;
+use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use hyper::header::{self, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::{Method, Response, StatusCode};
 use percent_encoding::percent_decode_str;
+use serde_json::json;
 
+use super::advice::advice;
 use super::hosts::Hosts;
-use crate::select::{FairShare, Source, merge};
+use super::listing::{Listing, pinned};
+use super::query::Query;
+use crate::compare::{Comparison, Input};
+use crate::select::{Dirs, GroupFilter, Source};
 use crate::traffic::{Catalog, Row, Selection};
-use crate::view::{Shape, View};
-use crate::web::{self, ReportOptions};
+use crate::view::Shape;
+use crate::web::{self, ComparisonData, EndpointData, OverviewData, ReportOptions, Server, Setting};
 
-/// The list shows no more; a filter finds the others.
-const MAX_ROWS: usize = 500;
+const NS_PER_MS: u64 = 1_000_000;
 
 const HTML: &str = "text/html; charset=utf-8";
 const JSON: &str = "application/json";
@@ -24,6 +28,7 @@ const TEXT: &str = "text/plain; charset=utf-8";
 
 pub struct Site {
     pub catalog: Mutex<Catalog>,
+    pub dirs: Dirs,
     pub hosts: Hosts,
     pub shape: Shape,
     pub options: ReportOptions,
@@ -45,18 +50,17 @@ impl Site {
             response.headers_mut().insert(header::ALLOW, HeaderValue::from_static("GET, HEAD"));
             return response;
         }
-        let query = request.uri.query().unwrap_or_default();
+        let query = Query::parse(request.uri.query().unwrap_or_default());
         let answer = match request.uri.path() {
-            "/" => self.listing(query).map(|json| response(StatusCode::OK, HTML, web::list_page(&json))),
-            "/profiles.json" => self.listing(query).map(|json| response(StatusCode::OK, JSON, json)),
-            "/overview.json" => self.overview(query).map(|json| response(StatusCode::OK, JSON, json)),
-            "/endpoint" => self.endpoint(query),
-            "/merged" => {
-                let rows = self.catalog().rows();
-                self.report(sources_of(&matching(rows, query)), "./")
-            }
+            "/" if query.text("endpoint").is_some() => self.endpoint(&query.selection()),
+            "/" => self.overview(&query.selection()),
+            "/overview.json" => json_response(&self.catalog().overview(&query.selection())),
+            "/compare" => self.comparison(&query),
+            "/profiles" => self.page("list", "Profiles", &Listing::new(self.rows(), &query)),
+            "/profiles.json" => json_response(&Listing::new(self.rows(), &query)),
+            "/merged" => self.report(&pinned(self.rows(), &query), "./"),
             path => match path.strip_prefix("/report/") {
-                Some(keys) => self.report(sources_of(&self.named(keys).unwrap_or_default()), "../"),
+                Some(keys) => self.report(&self.named(keys).unwrap_or_default(), "../"),
                 None => Ok(refusal(StatusCode::NOT_FOUND, "There is no such page.")),
             },
         };
@@ -69,79 +73,97 @@ impl Site {
         catalog
     }
 
-    fn overview(&self, query: &str) -> Result<String> {
-        Ok(serde_json::to_string(&self.catalog().overview(&selection(query)))?)
+    fn rows(&self) -> Vec<Arc<Row>> {
+        self.catalog().rows()
     }
 
-    fn endpoint(&self, query: &str) -> Result<Response<String>> {
-        let share = FairShare::of(self.catalog().sources(&selection(query)));
-        share.note.iter().for_each(|note| note!("{note}"));
-        self.report(share.sources, "./")
+    fn page(&self, kind: &str, title: &str, data: &impl serde::Serialize) -> Result<Response<String>> {
+        let places = self.catalog.lock().unwrap_or_else(PoisonError::into_inner).places();
+        let server = Server { places, advice: advice(&self.dirs) };
+        Ok(response(StatusCode::OK, HTML, web::site_page(kind, title, data, Some(&server))?))
     }
 
-    fn listing(&self, query: &str) -> Result<String> {
+    fn overview(&self, selection: &Selection) -> Result<Response<String>> {
+        let traffic = self.catalog().overview(selection);
+        self.page("overview", "Overview", &OverviewData { traffic, endpoints: Default::default() })
+    }
+
+    fn endpoint(&self, selection: &Selection) -> Result<Response<String>> {
         let catalog = self.catalog();
-        let all = catalog.rows();
-        let total = all.len();
-        let rows = matching(all, query);
-        let shown: Vec<&Row> = rows.iter().take(MAX_ROWS).map(Arc::as_ref).collect();
-        let listing =
-            serde_json::json!({ "places": catalog.places(), "total": total, "matching": rows.len(), "rows": shown });
-        Ok(serde_json::to_string(&listing)?)
+        let (traffic, sources) = (catalog.overview(selection), catalog.sources(selection));
+        drop(catalog);
+        if sources.is_empty() {
+            return Ok(refusal(
+                StatusCode::NOT_FOUND,
+                "This endpoint has no request in this time. Go back for another.",
+            ));
+        }
+        let data = EndpointData::new(traffic, sources, &self.shape, self.options, Some("./"))?;
+        self.page("endpoint", selection.endpoint.as_deref().unwrap_or_default(), &data)
+    }
+
+    /// A comparison that cannot be made still gets its page, on which to choose other times.
+    fn comparison(&self, query: &Query) -> Result<Response<String>> {
+        let (selection, is_tail) = (query.selection(), query.text("tail").is_some());
+        let catalog = self.catalog();
+        let traffic = catalog.overview(&Selection { from: None, to: None, ..selection.clone() });
+        let times = query.sides(&traffic);
+        let sources = times.each_ref().map(|time| within(&catalog, &selection, time));
+        drop(catalog);
+        let comparison = self.compare(sources, is_tail);
+        let spans = times.map(|time| json!({ "from": time.start, "to": time.end }));
+        let data = json!({
+            "comparison": comparison.as_ref().ok().map(ComparisonData::new),
+            "whyNone": comparison.as_ref().err().map(|error| format!("{error:#}")),
+            "choice": { "selection": selection, "isTail": is_tail, "spans": spans, "traffic": traffic },
+        });
+        self.page("comparison", "Compare", &data)
+    }
+
+    fn compare(&self, [before, after]: [Vec<Source>; 2], is_tail: bool) -> Result<Comparison> {
+        let metric = self.options.first.metric;
+        if is_tail {
+            ensure!(!after.is_empty(), "No request ran in this time. Choose another below.");
+            return Comparison::of_tail(after, &self.shape, metric);
+        }
+        let input = |label: &str, sources: Vec<Source>| {
+            ensure!(!sources.is_empty(), "No request ran in the time chosen for {label}. Choose another below.");
+            Ok(Input { label: label.to_owned(), sources })
+        };
+        Comparison::of_sides([input("before", before)?, input("after", after)?], &self.shape, metric)
     }
 
     /// The rows with these ids, which have `+` between them; `None` if any is unknown.
     fn named(&self, keys: &str) -> Option<Vec<Arc<Row>>> {
-        let rows = self.catalog().rows();
+        let rows = self.rows();
         let mut keys: Vec<_> = keys.split('+').map(|key| percent_decode_str(key).decode_utf8_lossy()).collect();
         keys.sort();
         keys.dedup();
         keys.iter().map(|key| rows.iter().find(|row| *row.key == **key).cloned()).collect()
     }
 
-    fn report(&self, mut sources: Vec<Source>, home: &str) -> Result<Response<String>> {
-        if sources.is_empty() {
+    fn report(&self, rows: &[Arc<Row>], home: &str) -> Result<Response<String>> {
+        if rows.is_empty() {
             return Ok(refusal(StatusCode::NOT_FOUND, "There is no such profile. It may have been deleted."));
         }
-        // The numbers in a report's URL follow the order of the merge.
-        sources.sort_by(|a, b| a.path.cmp(&b.path));
-        if let [only] = &mut sources[..] {
-            only.required = true;
-        }
-        let view = View::new(merge(&sources)?, &self.shape)?;
-        // Profiles of every mode are served, and not all have the metric that was asked for.
-        let mut options = self.options;
-        options.first.metric = options.first.metric.filter(|&metric| view.values(metric).is_some());
-        Ok(response(StatusCode::OK, HTML, web::report(&view, options, Some(home))?))
+        let (view, note) = web::merged(rows.iter().map(|row| row.source.clone()).collect(), &self.shape)?;
+        let html = web::report(&view, self.options.suiting(&view), Setting { home: Some(home), note })?;
+        Ok(response(StatusCode::OK, HTML, html))
     }
 }
 
-fn sources_of(rows: &[Arc<Row>]) -> Vec<Source> {
-    rows.iter().map(|row| row.source.clone()).collect()
+/// The endpoint's requests in a time. A group of a roll-up that reaches out of it is left out, so that no request from
+/// after a release counts as one from before.
+fn within(catalog: &Catalog, selection: &Selection, time: &Range<u64>) -> Vec<Source> {
+    let Range { start, end } = *time;
+    let is_inside: GroupFilter =
+        Arc::new(move |group| group.started_ns / NS_PER_MS >= start && group.last_start_ns() / NS_PER_MS < end);
+    let sources = catalog.sources(&Selection { from: Some(start), to: Some(end), ..selection.clone() });
+    sources.into_iter().map(|source| source.keeping(&is_inside)).collect()
 }
 
-/// Reads the query's `from`, `to` and `endpoint`.
-fn selection(query: &str) -> Selection {
-    let value = |wanted: &str| form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == wanted).map(|it| it.1);
-    let [from, to] = ["from", "to"].map(|name| value(name)?.parse().ok());
-    Selection { from, to, endpoint: value("endpoint").map(String::from) }
-}
-
-/// Applies the query's `filter`, all of whose words must be found, and its `order`.
-fn matching(mut rows: Vec<Arc<Row>>, query: &str) -> Vec<Arc<Row>> {
-    for (name, value) in form_urlencoded::parse(query.as_bytes()) {
-        match (&*name, value.to_lowercase()) {
-            ("filter", words) => {
-                rows.retain(|row| {
-                    let text = format!("{} {} {} {}", row.request, row.labels, row.mode, row.status).to_lowercase();
-                    *row.key == *words.trim() || words.split_whitespace().all(|word| text.contains(word))
-                });
-            }
-            ("order", order) if order == "slowest" => rows.sort_by_key(|row| Reverse(row.duration)),
-            _ => {}
-        }
-    }
-    rows
+fn json_response(value: &impl serde::Serialize) -> Result<Response<String>> {
+    Ok(response(StatusCode::OK, JSON, serde_json::to_string(value)?))
 }
 
 fn refusal(status: StatusCode, why: &str) -> Response<String> {
