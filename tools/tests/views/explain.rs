@@ -115,10 +115,10 @@ fn templates_without_a_cache() {
 
 #[test]
 fn each_state_of_opcache_has_its_setting() {
-    let compile = format!("{WORK} > [compile] > /app/b.php");
+    let files = ["a", "b", "c", "d"].map(|name| format!("{WORK} > [compile] > /app/{name}.php"));
+    let each = |amount| files.each_ref().map(|stack| (&**stack, amount));
     let sketch = |sapi: &str, bytes, opcache| {
-        let sketch =
-            background(Mode::Sample).computing(&[(&compile, 1000)]).with(Metric::Compiled, &[(&compile, bytes)]);
+        let sketch = background(Mode::Sample).computing(&each(250)).with(Metric::Compiled, &each(bytes));
         sketch.and(|summary| (summary.sapi, summary.opcache) = (sapi.into(), Some(opcache)))
     };
     let on = |revalidate_s, full: &str| Opcache { is_on: true, revalidate_s, full: full.into() };
@@ -132,6 +132,21 @@ fn each_state_of_opcache_has_its_setting() {
         assert_only(sketch, "opcache", None, words);
     }
     assert_eq!(findings(sketch("fpm-fcgi", 0, on(None, ""))), [] as [Value; 0]);
+}
+
+#[test]
+fn a_line_that_loads_the_costliest_file_is_named() {
+    let sketch = computing(" > [compile] > /app/row.php")
+        .with(Metric::Compiled, &[(&format!("{WORK} > [compile] > /app/row.php"), 9)]);
+    assert_only(sketch, "opcache", Some(7), "loads `/app/row.php`");
+}
+
+#[test]
+fn a_trace_that_is_merged_with_samples_adds_to_their_line() {
+    let place = Place::of(waiting(" > usleep"));
+    Sketch::new(Mode::Trace).waiting(&[("/app/index.php > work @/app/a.php:2 > usleep", 3000)]).save(&place);
+    let findings = place.json("explain .")["findings"].clone();
+    assert_eq!(json!([findings[0]["line"], findings[0]["share"], findings[1]]), json!([7, 0.8, null]));
 }
 
 #[test]

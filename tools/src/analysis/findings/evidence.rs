@@ -6,6 +6,7 @@ use std::hash::Hash;
 use prof_profile::{FunctionId, Kind, Metric, Mode, NodeId};
 use rustc_hash::FxHashMap;
 
+use super::causes::{self, Cause};
 use super::{Finding, Step};
 use crate::analysis::{Analysis, Place, code};
 use crate::text;
@@ -37,8 +38,7 @@ pub struct Evidence<'a> {
     pub findings: Vec<Finding>,
     wall: u64,
     grain_ns: u64,
-    /// For each node, the frame of its stack that the blamed one called.
-    entries: Vec<Option<NodeId>>,
+    causes: Vec<Cause>,
 }
 
 /// The stacks of one kind that one line has caused.
@@ -65,19 +65,20 @@ impl<'a> Evidence<'a> {
     pub fn new(analysis: &'a Analysis<'a>) -> Self {
         let view = analysis.view;
         let unexplained = view.wall_with_exact_waits().unwrap_or_else(|| vec![0; view.stacks.nodes().len()]);
-        let mut entries: Vec<Option<NodeId>> = Vec::with_capacity(unexplained.len());
-        for node in view.node_ids() {
-            let blamed = analysis.blame.of(node);
-            let caller = view.stacks[node].parent.filter(|_| blamed != node);
-            entries.push(caller.and_then(|caller| if caller == blamed { Some(node) } else { entries[caller.index()] }));
-        }
-        let wall = view.total(Metric::Wall).max(view.total(Metric::Waited));
+        let causes = causes::of_nodes(analysis, &unexplained);
+        let wall = sum(unexplained.iter().copied());
         let grain_ns = grain_ns(view);
-        Self { analysis, view, unexplained, own_time: wall, findings: Vec::new(), wall, grain_ns, entries }
+        Self { analysis, view, unexplained, own_time: wall, findings: Vec::new(), wall, grain_ns, causes }
     }
 
+    /// The frame whose line is named for this stack.
+    pub fn cause(&self, node: NodeId) -> NodeId {
+        self.causes[node.index()].frame
+    }
+
+    /// The frame of this stack that the blamed one called.
     pub fn entry(&self, node: NodeId) -> Option<NodeId> {
-        self.entries[node.index()]
+        self.causes[node.index()].entry
     }
 
     /// Whether a time reaches a share, on enough samples that it would not fall far below it by chance.
@@ -117,11 +118,10 @@ impl<'a> Evidence<'a> {
 
     /// The same for any values. Stacks without a value are left out.
     pub fn sites_in<K: Eq + Hash>(&self, values: &[u64], key: impl Fn(NodeId) -> Option<K>) -> Vec<Site> {
-        let blame = &self.analysis.blame;
         let mut groups: FxHashMap<(Place, K), Vec<NodeId>> = FxHashMap::default();
         for node in self.view.node_ids().filter(|node| values[node.index()] > 0) {
             // Below a gap, no line is known to be the cause.
-            let blamed = Some(blame.of(node)).filter(|&blamed| self.view.stacks.function_of(blamed).file.is_some());
+            let blamed = Some(self.cause(node)).filter(|&blamed| self.view.stacks.function_of(blamed).file.is_some());
             if let Some((blamed, key)) = blamed.zip(key(node)) {
                 groups.entry((Place::of(self.view, blamed), key)).or_default().push(node);
             }
@@ -134,7 +134,7 @@ impl<'a> Evidence<'a> {
     pub fn site(&self, values: &[u64], nodes: Vec<NodeId>) -> Option<Site> {
         let costliest = *nodes.iter().max_by_key(|node| values[node.index()])?;
         let (blame, amount) = (&self.analysis.blame, sum(nodes.iter().map(|node| values[node.index()])));
-        Some(Site { frame: blame.of(costliest), is_own: blame.own(costliest).is_some(), amount, costliest, nodes })
+        Some(Site { frame: self.cause(costliest), is_own: blame.own(costliest).is_some(), amount, costliest, nodes })
     }
 
     /// Of the functions that `pick` gives for a site's stacks, the one with the most time, and that time.

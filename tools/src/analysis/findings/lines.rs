@@ -46,7 +46,10 @@ pub fn quadratic(evidence: &mut Evidence) {
         let linear = FunctionSet::matching(view, |id| named.contains(id) && view.stacks[id].kind == Kind::Builtin);
         let mut sites = evidence.sites(|node| linear.is_at(node).then(|| view.function_at(node)));
         // Deep inside a library, the loop is not the user's to change.
-        let depth = |site: &Site| view.stacks.ancestry(site.costliest).take_while(|&node| node > site.frame).count();
+        let depth = |site: &Site| {
+            let blamed = evidence.analysis.blame.of(site.costliest);
+            view.stacks.ancestry(site.costliest).take_while(|&node| node > blamed).count()
+        };
         sites.retain(|site| depth(site) <= 3);
         evidence.report("quadratic", sites, |evidence, site| {
             let basis = &evidence.analysis.basis;

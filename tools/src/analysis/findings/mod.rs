@@ -1,6 +1,7 @@
 //! The findings. Each rule looks for one kind of problem, and claims the time that it has explained, so that no later
 //! rule names the same cost again. Rules for particular problems therefore come before the general ones.
 
+mod causes;
 mod endings;
 mod engine;
 mod evidence;
@@ -8,6 +9,7 @@ mod functions;
 mod lines;
 mod loading;
 mod memory;
+mod opcache;
 mod queries;
 mod waits;
 
@@ -72,7 +74,7 @@ const RULES_ON_TIME: &[Rule] = &[
     engine::debugger,
     loading::templates,
     loading::autoloading,
-    engine::opcache,
+    opcache::compiling,
     engine::collector,
     waits::session_lock,
     waits::sleeping,

@@ -21,7 +21,7 @@ type Call = (Place, Option<FunctionId>);
 pub fn repeated(evidence: &mut Evidence) {
     let (view, analysis) = (evidence.view, evidence.analysis);
     let call_of = |node| -> Call {
-        (Place::of(view, analysis.blame.of(node)), evidence.entry(node).map(|entry| view.function_at(entry)))
+        (Place::of(view, evidence.cause(node)), evidence.entry(node).map(|entry| view.function_at(entry)))
     };
     let mut loops: FxHashMap<Call, Vec<Repeat>> = FxHashMap::default();
     analysis.repeats().into_iter().for_each(|repeat| loops.entry(call_of(repeat.node)).or_default().push(repeat));
@@ -57,7 +57,7 @@ pub fn repeated(evidence: &mut Evidence) {
         let nodes = if evidence.time_of(&access) >= evidence.time_of(&nodes) / 2 { nodes } else { access };
         let (node, blame) = (repeats[0].node, &analysis.blame);
         Site {
-            frame: blame.of(node),
+            frame: evidence.cause(node),
             is_own: blame.own(node).is_some(),
             amount: evidence.time_of(&nodes),
             costliest: node,
@@ -164,7 +164,7 @@ fn calls_of(evidence: &Evidence, site: &Site, outermost: &[Option<NodeId>]) -> u
         return 0;
     };
 
-    let line_of = |node| Place::of(view, evidence.analysis.blame.of(node));
+    let line_of = |node| Place::of(view, evidence.cause(node));
     let wanted = outermost[site.costliest.index()].map(|call| (view.function_at(call), line_of(call)));
     // Stacks on which no sample fell have made calls too.
     let mut count = 0;
