@@ -14,7 +14,7 @@ from bench.table import Table, at_most, verdict
 from bench.timing import BARE, Estimate, alternate
 
 FORMATS = ("folded", "pprof", "speedscope", "callgrind", "chrome")
-MAIN_VIEWS = ("top", "flamegraph", "report")
+MAIN_VIEWS = ("explain", "top", "flamegraph", "report")
 WEB = ROOT / "tools/web"
 
 
@@ -23,6 +23,7 @@ def commands(lab: Lab, profiles: Path) -> dict[str, Sequence[str | Path]]:
     out = lab.folder()
     (out / "budget.toml").write_text('[[budget]]\nmax_increase = "10%"\n')
     arguments: dict[str, Sequence[str | Path]] = {
+        "explain": [],
         "top": [],
         "flamegraph": ["-o", out / "out.svg"],
         "report": ["-o", out / "out.html"],
