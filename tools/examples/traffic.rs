@@ -2,7 +2,7 @@
 //!
 //! usage: traffic rollups|whole SECONDS SEED_DIR OUT_DIR
 //!
-//! The stacks are drawn from the real profiles in SEED_DIR. A request takes 100 ms on average and is sampled every
+//! The stacks and the waits are drawn from the real profiles in SEED_DIR. A request takes 100 ms on average and is sampled every
 //! 10 ms. Endpoints are equally likely, which is the worst case for roll-ups. With `rollups`, requests of a second or
 //! more are kept whole. To save time, only the first minutes are drawn, and later ones repeat them.
 
@@ -11,7 +11,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Result, bail};
 use fastrand::Rng;
-use prof_profile::rollup::Rollup;
+use prof_profile::rollup::{Amount, Rollup};
 use prof_profile::{Batch, Frame, Function, Metric, Node, NodeId, Profile, Recorder, Summary, Writer, dir, read};
 
 const MS: u64 = 1_000_000;
@@ -25,18 +25,21 @@ struct Seeds {
     profile: Profile,
     /// The running sum of the stacks' wall times.
     ends: Vec<u64>,
+    /// The statements and other waits of each real request.
+    waits: Vec<Vec<Amount>>,
     random: Rng,
 }
 
 impl Seeds {
     fn read(seed_dir: &Path) -> Result<Self> {
-        let mut profile = Profile::default();
+        let (mut profile, mut waits) = (Profile::default(), Vec::new());
         for path in dir::list(seed_dir, &[dir::EXTENSION])? {
-            profile.add(read::open(&path)?);
+            let amounts = profile.add_by_lot(read::open(&path)?).into_iter().flat_map(|lot| lot.amounts);
+            waits.push(amounts.filter(|amount| [Metric::Waits, Metric::Waited].contains(&amount.metric)).collect());
         }
         let Some(times) = profile.values(Metric::Wall) else { bail!("the seeds have no samples") };
         let ends = Vec::from_iter(times.iter().scan(0, |sum, time| Some(*sum + time).inspect(|end| *sum = *end)));
-        Ok(Self { profile, ends, random: Rng::with_seed(1) })
+        Ok(Self { profile, ends, waits, random: Rng::with_seed(1) })
     }
 
     fn request(&mut self, started_ns: u64) -> (Summary, Batch) {
@@ -49,6 +52,14 @@ impl Seeds {
             let node = self.copy(NodeId(self.ends.partition_point(|&end| end <= moment) as u32), &mut recorder);
             recorder.add(Metric::Wall, node, PERIOD);
             recorder.add(Metric::Cpu, node, self.random.u64(..PERIOD));
+        }
+        for &Amount { metric, node, value } in &self.waits[self.random.usize(..self.waits.len())] {
+            let node = self.copy(node, &mut recorder);
+            recorder.add(
+                metric,
+                node,
+                if metric == Metric::Waited { self.random.u64(value / 2..=value * 2) } else { value },
+            );
         }
         let endpoint = self.random.u32(..200);
         let summary = Summary {

@@ -13,6 +13,11 @@ const LEVEL: u8 = 6;
 const MAX_INFLATED: usize = 256 << 20;
 const NUMBERS_PER_LOT: usize = 5;
 
+/// The last digits of a measured time are noise that does not compress, and would be a third of a file. So these
+/// keep only their leading bits.
+const ROUNDED: [Metric; 2] = [Metric::Cpu, Metric::Waited];
+const SIGNIFICANT_BITS: u32 = 6;
+
 #[derive(prost::Message)]
 struct Packed {
     /// The tables, without values.
@@ -32,7 +37,7 @@ struct Packed {
 struct Column {
     #[prost(enumeration = "Metric", tag = "1")]
     metric: i32,
-    /// One for each entry of `nodes`.
+    /// One for each entry of `nodes`. For a metric that is rounded, they are in the form that [`round`] gives.
     #[prost(uint64, repeated, tag = "2")]
     values: Vec<u64>,
 }
@@ -40,12 +45,13 @@ struct Column {
 /// The batch that a roll-up's file holds.
 pub(super) fn pack(tables: Batch, lots: impl Iterator<Item = Lot>) -> Batch {
     let mut packed = Packed { tables, ..Packed::default() };
-    let mut columns = Metric::ALL.map(|_| Vec::<u64>::new());
+    let (mut columns, mut nodes) = (Metric::ALL.map(|_| Vec::<u64>::new()), Vec::new());
     for mut lot in lots {
         lot.amounts.sort_unstable_by_key(|amount| amount.node);
         let (first_row, mut previous) = (packed.nodes.len(), 0);
         for amounts in lot.amounts.chunk_by(|a, b| a.node == b.node) {
             let (row, node) = (packed.nodes.len(), amounts[0].node.0);
+            nodes.push(node as usize);
             packed.nodes.push(node - std::mem::replace(&mut previous, node));
             for amount in amounts {
                 let column = &mut columns[amount.metric as usize];
@@ -58,19 +64,44 @@ pub(super) fn pack(tables: Batch, lots: impl Iterator<Item = Lot>) -> Batch {
     }
     for (metric, mut values) in Metric::ALL.into_iter().zip(columns).filter(|(_, values)| !values.is_empty()) {
         values.resize(packed.nodes.len(), 0);
+        if ROUNDED.contains(&metric) {
+            // What rounding takes from a stack in one lot goes to the same stack in the next, so that sums stay true.
+            let mut errors = vec![0i64; packed.tables.nodes.len() / 2];
+            for (value, &node) in values.iter_mut().zip(&nodes).filter(|(value, _)| **value != 0) {
+                let limit = (*value >> SIGNIFICANT_BITS) as i64;
+                let (exact, carried) = (*value, errors[node].clamp(-limit, limit));
+                *value = round(exact.saturating_add_signed(carried));
+                errors[node] = errors[node].saturating_add(exact.wrapping_sub(expand(*value)) as i64);
+            }
+        }
         packed.columns.push(Column { metric: metric as i32, values });
     }
     Batch { packed: deflate::compress_to_vec(&packed.encode_to_vec(), LEVEL), ..Batch::default() }
+}
+
+/// The nearest number that has only the significant bits, as those bits below the count of the zeros that follow them.
+fn round(value: u64) -> u64 {
+    let zeros = (u64::BITS - value.leading_zeros()).saturating_sub(SIGNIFICANT_BITS);
+    let leading = value.saturating_add((1 << zeros) >> 1) >> zeros;
+    // Rounding up may have added a bit.
+    u64::from(zeros) << (SIGNIFICANT_BITS + 1) | leading
+}
+
+fn expand(rounded: u64) -> u64 {
+    let (zeros, leading) = (rounded >> (SIGNIFICANT_BITS + 1), rounded % (2 << SIGNIFICANT_BITS));
+    leading.saturating_mul(1 << zeros.min(63))
 }
 
 /// The tables and the lots in a roll-up's batch. Every stack that a lot lists is in the tables.
 pub(crate) fn unpack(bytes: &[u8]) -> Result<(Batch, Vec<Lot>), &'static str> {
     const FAULT: &str = "a roll-up cannot be decoded";
     let bytes = inflate::decompress_to_vec_with_limit(bytes, MAX_INFLATED).map_err(|_| FAULT)?;
-    let Packed { tables, lots, nodes, columns } = Packed::decode(&bytes[..]).map_err(|_| FAULT)?;
+    let Packed { tables, lots, nodes, mut columns } = Packed::decode(&bytes[..]).map_err(|_| FAULT)?;
     if !columns.iter().all(|column| Metric::is_valid(column.metric) && column.values.len() == nodes.len()) {
         return Err(FAULT);
     }
+    let rounded = columns.iter_mut().filter(|column| ROUNDED.contains(&column.metric()));
+    rounded.flat_map(|column| &mut column.values).for_each(|value| *value = expand(*value));
     let mut rows = nodes.iter().enumerate();
     let lot = |&[group, requests, listed, duration_ns, cpu_ns]: &[u64; NUMBERS_PER_LOT]| {
         let (mut amounts, mut node) = (Vec::new(), 0u32);

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use prof_profile::rollup::{MAX_ENDPOINTS, Rollup};
-use prof_profile::{Batch, Label, Profile, Recording, Summary, endpoint, read};
+use prof_profile::{Batch, Function, Kind, Label, Metric, Profile, Recorder, Recording, Summary, endpoint, read};
 use proptest::collection::vec;
 use proptest::prelude::*;
 
@@ -40,7 +40,13 @@ proptest! {
         let mut profile = Profile::default();
         let lots = profile.add_by_lot(recording);
         prop_assert_eq!(lots.iter().map(|lot| lot.requests).sum::<u64>(), count);
-        prop_assert_eq!(Content::of(&profile), expected);
+        let mut found = Content::of(&profile);
+        for (key, value) in found.values.iter_mut().filter(|((_, metric), _)| [Metric::Cpu, Metric::Waited].contains(metric)) {
+            let exact = expected.values[key];
+            prop_assert!(value.abs_diff(exact) <= exact / 30, "{exact} became {value}");
+            *value = exact;
+        }
+        prop_assert_eq!(found, expected);
     }
 
     #[test]
@@ -55,6 +61,21 @@ proptest! {
             prop_assert!(kept.abs_diff(real) * 250 <= real, "{real} became {kept}");
         }
     }
+}
+
+#[test]
+fn rounded_times_keep_their_sum() {
+    let mut rollup = Rollup::default();
+    for n in 0..200 {
+        let mut recorder = Recorder::default();
+        let function = recorder.stacks.function(Function::named(Kind::Builtin, "md5"));
+        let node = recorder.stacks.call(None, function, 0);
+        // By itself, this would always be rounded down by 1.4%.
+        recorder.add(Metric::Cpu, node, 1_063_500);
+        rollup.add(Summary { endpoint: n.to_string(), ..Summary::default() }, recorder.take_batch()).unwrap();
+    }
+    let sum = Profile::from(stored(rollup)).values(Metric::Cpu).unwrap()[0];
+    assert!(sum.abs_diff(200 * 1_063_500) < 1_063_500 / 30, "{sum}");
 }
 
 #[test]

@@ -5,8 +5,8 @@ use std::fs;
 use super::Source;
 use crate::text;
 
-/// Reading this much takes a second or two.
-const MAX_BYTES: u64 = 48 << 20;
+/// Reading this much takes about a second, and a comparison of twice as much takes 200 MB.
+const MAX_BYTES: u64 = 24 << 20;
 /// Opening a file costs as much as reading this many bytes of it.
 const BYTES_PER_FILE: u64 = 4 << 10;
 
