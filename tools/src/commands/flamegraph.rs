@@ -4,6 +4,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use prof_profile::Metric;
 
+use crate::analysis::Basis;
 use crate::flame::{self, Block, Graph, Look};
 use crate::select::Input;
 use crate::view::{Category, Detail, DetailChoice, Label, MetricChoice, View};
@@ -72,7 +73,9 @@ fn graph(view: &View, metric: Option<Metric>, detail: Detail, inverted: bool) ->
     Ok(Graph {
         title: format!("{}: {}, {}", view.title(), text::metric(metric), text::amount(metric, whole)),
         legend: Category::ALL.map(|category| (flame::colour_of(category), category.name())).to_vec(),
-        footer: [view.warnings(), view.notes()].concat().join(" "),
+        footer: [view.warnings(), Vec::from_iter(Basis::new(view).describe_sums(metric)), view.notes()]
+            .concat()
+            .join(" "),
         hangs_down: inverted,
         whole: (whole, Look { name: "all".into(), path: None, details: describe(whole), colour: [220; 3] }),
         blocks: blocks.into_iter().map(|block| (block, look(&block))).collect(),

@@ -1,4 +1,4 @@
-//! The slowest requests of a merge, so that the page can lead to each.
+//! The slowest whole requests of a merge, so that the page can lead to each.
 
 use std::cmp::Reverse;
 
@@ -21,7 +21,7 @@ pub struct SlowRequest {
 }
 
 pub fn slowest(view: &View) -> Vec<SlowRequest> {
-    let mut summaries: Vec<&Summary> = view.summaries().collect();
+    let mut summaries: Vec<&Summary> = view.summaries().filter(|summary| !summary.is_rolled_up()).collect();
     summaries.sort_by_key(|summary| Reverse(summary.duration_ns));
     let row = |summary: &Summary| SlowRequest {
         key: text::safe(&summary.id),

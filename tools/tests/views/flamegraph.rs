@@ -105,3 +105,10 @@ fn any_depth_and_any_amount_will_do() {
     }
     assert_eq!(place.costs("--fold-recursion")["down"], [u64::MAX; 2]);
 }
+
+#[test]
+fn a_merge_says_that_it_sums() {
+    let place = Place::of(shop().url("/a"));
+    shop().url("/b").save(place.join("."));
+    assert_has(&place.prof("flamegraph . -o -"), "summed over 2 requests");
+}

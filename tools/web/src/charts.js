@@ -146,7 +146,7 @@ export function trafficCard({ choose, releaseUrl, actions = [], bands = [] }) {
   }
 
   /** @param {Traffic} traffic */
-  function show(traffic) {
+  function show(traffic, mustMove = true) {
     shown = traffic;
     const { from, to } = spanOf(traffic);
     const percentAt = (/** @type {number} */ at) => Math.max(0, Math.min(100, (100 * (at - from)) / (to - from)));
@@ -159,7 +159,8 @@ export function trafficCard({ choose, releaseUrl, actions = [], bands = [] }) {
       };
       return h(releaseUrl ? "a" : "span", { ...attributes, href: releaseUrl?.(at) }, name);
     });
-    if (!marks.contains(document.activeElement)) fill(marks, releases);
+    // A mark that is replaced between the press and the release of a button would lose the click.
+    if (mustMove || !marks.matches(":hover, :focus-within")) fill(marks, releases);
     const shade = (/** @type {(typeof bands)[0]} */ band) => {
       const style = `left: ${percentAt(band.from)}%; right: ${100 - percentAt(band.to)}%; --colour: var(--${band.colour})`;
       return h("div", { class: "band", style }, band.label);

@@ -75,7 +75,8 @@ export function showList(firstListing, server) {
   function setTicks(keys, isTicked) {
     for (const key of keys) ticked[isTicked ? "add" : "delete"](key);
     for (const [key, { tick }] of rows) tick.checked = ticked.has(key);
-    const url = new URL(urlOf("profiles", fields()), location.href);
+    // With `upto`, Back finds the ticked rows however many have arrived since.
+    const url = new URL(urlOf("profiles", { ...fields(), upto: ticked.size > 0 ? shown.upto : null }), location.href);
     for (const key of ticked) url.searchParams.append("tick", key);
     if (url.href !== location.href) history.replaceState(null, "", url);
     untick.hidden = ticked.size === 0;

@@ -84,7 +84,7 @@ export function showOverview({ traffic: firstTraffic, endpoints: pages }, server
       header.keep(traffic.selection);
     }
     fill(tiles, overviewTiles(traffic));
-    if (isAsked || !chart.isBusy()) chart.show(traffic);
+    if (isAsked || !chart.isBusy()) chart.show(traffic, isAsked);
     histogram.show(traffic);
     endpoints.show(traffic, isAsked);
     if (isAsked || !slowest.hasChildNodes() || !isAimingAtSlowest()) {

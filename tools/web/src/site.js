@@ -68,10 +68,11 @@ export function follow(question, show, offline) {
   async function ask(isAsked = true) {
     const url = question();
     const answer = await fetch(url)
-      .then((response) => response.json())
+      .then((response) => (response.ok ? response.text() : undefined))
       .catch(() => undefined);
     offline.hidden = answer !== undefined;
-    if (answer !== undefined && url === question()) show(answer, isAsked);
+    if (answer === undefined || url !== question()) return;
+    show(JSON.parse(answer), isAsked);
   }
   async function poll() {
     const start = performance.now();

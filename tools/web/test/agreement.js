@@ -1,7 +1,7 @@
 // The page's figures, read in the browser, against those of the commands, on real profiles.
 
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
@@ -120,4 +120,23 @@ test("an opcode profile shows its source, and under each line its opcodes", asyn
   await page.getByText("Hide opcodes").click();
   assert.deepEqual(await lines(), LIBRARY.split("\n").slice(1, 5));
   assert.ok((await graphOf(page)).flat().includes("build"));
+});
+
+test("a run with forks lasts as long as prof explain says", async (t) => {
+  const own = freshDir();
+  const code = "<?php for ($i = 0; $i < 4; $i++) if (!pcntl_fork()) { usleep(10000); exit; } usleep(300000);";
+  execFileSync(PHP, profiling(code, "sample", own));
+  const page = await open(t, report(own));
+  await assertDiagnosis(page, [own]);
+  const time = (await tilesOf(page))["Wall time"];
+  assert.ok(!time.endsWith("ms") || parseFloat(time) >= 300, time);
+  assert.match(await page.locator("footer").textContent(), /summed over its processes, 5 in all/);
+});
+
+test("a killed trace says why it has no timeline", async (t) => {
+  const own = freshDir();
+  const code = "<?php usleep(700000); exec('kill -9 ' . getmypid());";
+  assert.equal(spawnSync(PHP, profiling(code, "trace", own)).signal, "SIGKILL");
+  const page = await open(t, `${report(own)}#view=timeline`);
+  assert.match(await page.locator(".notice:visible").textContent(), /killed/);
 });

@@ -100,3 +100,16 @@ test("lines that PHP cannot tell apart count as one", async (t) => {
   await page.goto(`${report(profile)}#fn=${encodeURIComponent(find.name)}`);
   await page.getByLabel("Lines").getByText("Shop.php:11–12").waitFor();
 });
+
+test("totals are lower bounds where stacks were cut, and a kind of frame that the page does not know is plain", async (t) => {
+  const holder = { name: "Cache\\Pool->items", kind: 20 };
+  const stacks = [
+    { frames: [main(2), code("save", 5), holder], wall: 400 * MS },
+    { frames: [main(2), { name: "[truncated]", kind: 3 }, code("deep", 9)], wall: 600 * MS },
+  ];
+  const page = await open(t, `${report(record({ stacks }))}#view=functions`);
+  const totals = Object.fromEntries((await rowsOf(page, ".functions")).map((row) => [row[0], row[4]]));
+  assert.deepEqual([totals.save, totals[main(2).name]], ["≥ 400 ms", "1.00 s"]);
+  await press(page, "2");
+  assert.deepEqual((await graphOf(page))[3], ["deep", holder.name]);
+});

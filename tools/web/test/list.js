@@ -102,6 +102,7 @@ test("ticks stay on their rows through Back, and go when their rows do", async (
   await page.locator(".findings").waitFor();
   record(sleeping("/new"), dir);
   await page.goBack();
+  await page.getByText("Show 1 new").waitFor();
   await tick(page, "/p40");
   assert.deepEqual(await ticksOf(page), ["GET /p40", "GET /p30", "GET /p20", "GET /p10"]);
   rmSync(paths[0]);
