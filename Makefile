@@ -44,7 +44,7 @@ debug-extension: extension
 		$(CARGO) build --locked -p prof 9>&- && $(call publish,$(CARGO_TARGET_DIR)/debug/libprof.so,prof-debug.so)
 
 # For a PHP of the matrix: make build/8.5/prof.so
-$(BUILD)/%/prof.so: Cargo.lock $(wildcard build.rs wrapper.h) $(shell find $(wildcard src profile/src examples) -type f)
+$(BUILD)/%/prof.so: Cargo.lock $(wildcard build.rs wrapper.h) $(shell find $(wildcard src heap/src profile/src recorder/src examples) -type f)
 	@config=$$(scripts/get-php $*) && $(MAKE) --no-print-directory extension PHP_CONFIG="$$config" BUILD="$(@D)" && touch "$@"
 
 cli:

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes src/redact/letters.txt, which says how likely each letter is after two others in a word.
+"""Writes recorder/src/redact/letters.txt, which says how likely each letter is after two others in a word.
 
 It counts letters in Debian's word lists and in the names that some PHP applications and libraries use. DokuWiki
 and Laravel are left out, so that tests can check the table on them.
@@ -81,7 +81,7 @@ def main() -> None:
             estimates = zip(estimate((first, second)), estimate((second,)), estimate(()), strict=True)
             chances = (sum(map(float.__mul__, MIXTURE, (*it, 1 / SYMBOLS))) for it in estimates)
             lines.append("".join(chr(ord("0") + min(round(-2 * math.log2(it)), MAX_HALF_BITS)) for it in chances))
-    (Path(__file__).parent.parent / "src/redact/letters.txt").write_text("\n".join(lines) + "\n")
+    (Path(__file__).parent.parent / "recorder/src/redact/letters.txt").write_text("\n".join(lines) + "\n")
 
 
 if __name__ == "__main__":

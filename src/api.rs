@@ -4,14 +4,14 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use prof_profile::{Mode, dir};
+use prof_profile::{Kind, dir};
 use prof_zend::signature::{Parameter, Signature, Type};
 use prof_zend::{Call, Return, Value};
 
-use crate::hooks::engine;
-use crate::record::Label;
+use crate::request::markers::{self, Closing};
+use crate::session::{Services, Start};
 use crate::settings::{self, Setting, Settings};
-use crate::{log, request, threads};
+use crate::{log, modes, request};
 
 /// Longer names of spans, and keys and values of labels, are cut.
 const MAX_TEXT: usize = 1024;
@@ -50,11 +50,7 @@ fn say_no(_: Call, result: Return) {
 
 fn start(call: Call, result: Return) {
     let Some(options) = call.parse_optional_array().and_then(|options| checked(call, options)) else { return };
-    let started = Settings::read(&options).and_then(|settings| {
-        // The code that runs next has been compiled already.
-        let mode = if settings.mode == Mode::Opcode { Mode::Sample } else { settings.mode };
-        request::start(Settings { mode, ..settings })
-    });
+    let started = Settings::read(&options).and_then(|settings| request::start(settings, Start::Script));
     let started = started.map_err(|fault| log::line(format!("{fault}. Prof\\start() does nothing")));
     result.set_bool(started.is_ok_and(|session| session.is_some()));
     log::flush();
@@ -85,9 +81,8 @@ fn checked(call: Call, options: Vec<(Vec<u8>, Value)>) -> Option<Vec<(Setting, V
         texts.push((setting, text));
     }
     let settings = Settings::from_options(&texts).map_err(|fault| refuse(format!("is not valid: {fault}"))).ok()?;
-    if settings.mode == Mode::Opcode {
-        let remedy = "set PROF_ENABLE=1 and PROF_MODE=opcode for the whole request";
-        refuse(format!("cannot have the mode opcode, as opcode handlers are bound when code is compiled: {remedy}"));
+    if let Some(why) = modes::of(settings.mode)?.refusal(Start::Script) {
+        refuse(format!("cannot have the mode {}, as {why}", settings.mode.name()));
         return None;
     }
     Some(texts)
@@ -104,24 +99,24 @@ fn stop(call: Call, result: Return) {
 /// that the directory takes one.
 fn stop_for_path() -> Option<PathBuf> {
     const PATIENCE: Duration = Duration::from_millis(250);
-    request::attend();
-    let (session, collector) = (request::own_session()?, &threads::running()?.collector);
-    let dir = threads::dir_for(&session.settings);
+    request::catch_up();
+    let (session, collector) = (request::own_session()?, &Services::running()?.collector);
+    let (destination, dir) = (&session.destination, session.destination.dir());
     let is_trusted = collector.trusts(&dir);
     if is_trusted {
-        session.promise();
+        destination.promise();
     }
     request::stop_own().then_some(())?;
-    if !is_trusted && session.path.get().is_none() && !collector.wait(PATIENCE) {
-        session.promise();
+    if !is_trusted && destination.path.get().is_none() && !collector.wait(PATIENCE) {
+        destination.promise();
         collector.trust(&dir);
     }
-    session.path.get().cloned().unwrap_or_else(|| Some(dir::path_of(&dir, &session.id)))
+    destination.path.get().cloned().unwrap_or_else(|| Some(dir::path_of(&dir, &session.id)))
 }
 
 fn is_running(call: Call, result: Return) {
     if call.parse_nothing().is_some() {
-        result.set_bool(request::with_session(|_| Some(())).is_some());
+        result.set_bool(request::epoch().is_some());
     }
 }
 
@@ -139,8 +134,8 @@ fn span(call: Call, result: Return) {
     if name.is_empty() {
         return call.throw_value_error("Prof\\span(): Argument #1 ($name) must not be empty");
     }
-    let marker = engine::enter(|| Label::Span(cut(name).to_vec()));
-    result.set_by_calling(work, move || marker.into_iter().for_each(|id| engine::leave(id, None)));
+    let marker = markers::open(&[(Kind::Span, cut(name))]);
+    result.set_by_calling(work, move || marker.into_iter().for_each(|id| markers::close(id, Closing::default())));
 }
 
 fn cut(text: &[u8]) -> &[u8] {

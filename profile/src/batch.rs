@@ -10,6 +10,7 @@ use crate::{Kind, Metric, SourceFile, Timeline};
 
 #[derive(Clone, PartialEq, prost::Message)]
 pub(crate) struct FunctionRow {
+    /// One that this reader does not know is read as a plain function.
     #[prost(enumeration = "Kind", tag = "1")]
     pub kind: i32,
     #[prost(bytes, tag = "2")]
@@ -151,7 +152,7 @@ impl Sum {
 
         ensure(batch.frames.len().is_multiple_of(4) && batch.nodes.len().is_multiple_of(2), "a row is incomplete")?;
         for row in &batch.functions {
-            ensure(Kind::is_valid(row.kind) && row.file as usize <= files, "a function has an unknown kind or file")?;
+            ensure(row.file as usize <= files, "a function has an unknown file")?;
         }
         for row in batch.frames.chunks_exact(4) {
             let valid = (row[0] as usize) < functions && (row[2] == 0 || (row[3] as usize) < opcodes);
@@ -209,6 +210,13 @@ fn extend<T>(rows: &mut Vec<T>, more: Vec<T>) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_kind_that_this_reader_does_not_know_is_a_plain_function() {
+        let row = FunctionRow { kind: 9999, name: b"[new] thing".into(), file: 0, line: 0 };
+        assert_eq!(row.kind(), Kind::User);
+        assert_eq!(Sum::default().add(Batch { functions: vec![row], ..Batch::default() }), Ok(()));
+    }
 
     #[test]
     fn a_malformed_opline_count_is_refused() {

@@ -5,7 +5,8 @@ use prost::Message;
 use crate::{Batch, Summary};
 
 pub(crate) const MAGIC: &[u8; 8] = b"PHPPROF\n";
-pub(crate) const VERSION: u32 = 1;
+/// Each version only adds to the one before, so one reader serves all.
+pub(crate) const VERSION: u32 = 2;
 pub(crate) const FILE_HEADER_LEN: usize = 12;
 
 pub(crate) fn encode_file_header(out: &mut Vec<u8>) {

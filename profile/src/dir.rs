@@ -1,4 +1,4 @@
-//! The directory in which profiles lie: its default place, the names in it, and what may be deleted.
+//! The directory in which profiles lie: its default place and the names in it.
 
 use std::ffi::OsStr;
 use std::fs::{self, DirBuilder, File, TryLockError};
@@ -8,8 +8,6 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
-
-use crate::read;
 
 pub const EXTENSION: &str = "prof";
 /// Of a file that is about to be renamed into place. Only a writer killed at that moment leaves one.
@@ -61,17 +59,27 @@ pub fn create(dir: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(dir)
 }
 
-/// Makes a directory ready for the current user's profiles. A default one must also be private.
+/// Makes a directory ready for a user's profiles, and gives its permissions. A default one must also be private.
+pub fn prepare_for(user: u32, dir: &Path, is_default: bool) -> io::Result<u32> {
+    let look = || if is_default { fs::symlink_metadata(dir) } else { fs::metadata(dir) };
+    let metadata = match look() {
+        Ok(metadata) if metadata.is_dir() || metadata.is_symlink() => metadata,
+        _ => create(dir).and_then(|()| look())?,
+    };
+    if is_default { check_owner(&metadata, user) } else { Ok(()) }.map(|()| metadata.mode())
+}
+
+/// The same for the current user.
 pub fn prepare(dir: &Path, is_default: bool) -> io::Result<()> {
-    if !dir.is_dir() && !dir.is_symlink() {
-        create(dir)?;
-    }
-    if is_default { check_private(dir, current_user()) } else { Ok(()) }
+    prepare_for(current_user(), dir, is_default).map(drop)
 }
 
 /// Refuses a default directory that another user may have planted in the shared temporary directory.
 pub fn check_private(dir: &Path, user: u32) -> io::Result<()> {
-    let metadata = fs::symlink_metadata(dir)?;
+    check_owner(&fs::symlink_metadata(dir)?, user)
+}
+
+fn check_owner(metadata: &fs::Metadata, user: u32) -> io::Result<()> {
     if metadata.is_symlink() {
         Err(io::Error::other("it is a symbolic link"))
     } else if metadata.uid() != user {
@@ -107,27 +115,6 @@ pub fn list(dir: &Path, extensions: &[&str]) -> io::Result<Vec<PathBuf>> {
 
 pub fn has_writer(file: &File) -> bool {
     matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock))
-}
-
-/// Deletes a profile or a draft, and says whether it did. It leaves one whose writer is alive, and anything that
-/// only has the name of a profile.
-pub fn remove_if_idle(path: &Path) -> io::Result<bool> {
-    let metadata = fs::symlink_metadata(path)?;
-    if !metadata.is_file() {
-        return Ok(false);
-    }
-    let file = File::open(path)?;
-    let is_ours = if path.extension().is_some_and(|found| found == DRAFT_EXTENSION) {
-        // A new draft is not locked yet.
-        metadata.modified()?.elapsed().is_ok_and(|age| age.as_secs() >= 60)
-    } else {
-        matches!(read::read_file_header(&file), Ok(_) | Err(read::Error::Version(_)))
-    };
-    // Compaction unlocks a file only after it has put another in its place.
-    if !is_ours || has_writer(&file) || file.metadata()?.nlink() == 0 {
-        return Ok(false);
-    }
-    fs::remove_file(path).map(|()| true)
 }
 
 /// Moves a file off descriptors 0 to 2, which a daemon has closed and may still print to.

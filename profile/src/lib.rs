@@ -1,12 +1,13 @@
 //! The data model and the file format, shared by the extension and the `prof` command.
 //!
-//! A [`Recorder`] cuts a running profile into [`Batch`]es, a [`Writer`] appends them to a file, [`read`] gives the
+//! A [`ProfileBuilder`] cuts a running profile into [`Batch`]es, a [`Writer`] appends them to a file, [`read`] gives the
 //! file back as a [`Recording`], and a [`Profile`] merges any number of recordings for the views.
 
 #![forbid(unsafe_code)]
 
 pub mod attach;
 mod batch;
+mod builder;
 mod chunk;
 mod correction;
 pub mod dir;
@@ -14,10 +15,11 @@ pub mod duration;
 pub mod endpoint;
 pub mod heap;
 mod metric;
+mod node_set;
 mod profile;
 pub mod read;
-mod recorder;
 mod release;
+mod remove;
 pub mod rollup;
 mod stacks;
 mod summary;
@@ -27,10 +29,12 @@ mod timeline;
 mod write;
 
 pub use batch::{Batch, OpCounts};
+pub use builder::ProfileBuilder;
 pub use metric::Metric;
+pub use node_set::NodeSet;
 pub use profile::{Profile, Run};
 pub use read::{Recording, State};
-pub use recorder::Recorder;
+pub use remove::remove_if_idle;
 pub use stacks::{
     FileId, Frame, FrameId, Function, FunctionId, Kind, Node, NodeId, Op, OpcodeId, SourceFile, Stacks, Stamp,
 };

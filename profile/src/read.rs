@@ -23,7 +23,7 @@ pub enum Error {
     Empty,
     #[error("this is not a prof profile")]
     Foreign,
-    #[error("the profile has format version {0}, and this prof reads version {VERSION}; upgrade prof")]
+    #[error("the profile has format version {0}, and this prof reads versions up to {VERSION}; upgrade prof")]
     Version(u32),
     #[error("the file is cut off before the end of its first chunk")]
     Cut,
@@ -124,7 +124,7 @@ pub(crate) fn read_file_header(input: impl Read) -> Result<Vec<u8>, Error> {
         return Err(Error::Foreign);
     }
     match u32::from_le_bytes(version.try_into().map_err(|_| Error::Cut)?) {
-        VERSION => Ok(header),
+        1..=VERSION => Ok(header),
         other => Err(Error::Version(other)),
     }
 }

@@ -149,6 +149,9 @@ pub struct Summary {
     /// How long after this chunk the next was due: the most that an unfinished profile may lack. 0 if unknown.
     #[prost(uint64, tag = "29")]
     pub unwritten_ns: u64,
+    /// Whether opcache was switched off to profile this request, so that other requests do not pay for its compiling.
+    #[prost(bool, tag = "30")]
+    pub compiled_afresh: bool,
 
     /// The route, job or command as the framework knows it, or empty. Read it through [`Self::endpoint`].
     #[prost(string, tag = "55")]

@@ -27,10 +27,15 @@ pub struct Writer {
 impl Writer {
     /// Makes `<dir>/<id>.prof` appear with its first chunk.
     pub fn create(dir: &Path, summary: &Summary, batch: &Batch) -> io::Result<Self> {
-        let mut bytes = Vec::new();
-        encode_file_header(&mut bytes);
-        encode_chunk(summary, batch, &mut bytes);
-        Self::put_in_place(dir::path_of(dir, &summary.id), &bytes)
+        Self::put_in_place(dir::path_of(dir, &summary.id), &whole_file(summary, batch))
+    }
+
+    /// Writes a finished profile, which needs no lock and no descriptor to keep, with four system calls. `dir_mode` has
+    /// the directory's permissions. Gives the file's path and size.
+    pub fn write_whole(dir: &Path, dir_mode: u32, summary: &Summary, batch: &Batch) -> io::Result<(PathBuf, u64)> {
+        let (path, bytes) = (dir::path_of(dir, &summary.id), whole_file(summary, batch));
+        draft_and_rename(&path, dir_mode, |mut file| file.write_all(&bytes))?;
+        Ok((path, bytes.len() as u64))
     }
 
     /// Adds a chunk. The file is compacted once it is twice what it was after the last time, and twice this chunk. One
@@ -97,9 +102,7 @@ impl Writer {
         let mut bytes = vec![0; self.len as usize];
         self.file.get().read_exact_at(&mut bytes, 0)?;
         let sum = read::from_bytes(&bytes).map_err(io::Error::other)?.sum;
-        bytes.truncate(FILE_HEADER_LEN);
-        encode_chunk(summary, &sum.into_batch(), &mut bytes);
-        Ok(bytes)
+        Ok(whole_file(summary, &sum.into_batch()))
     }
 
     /// Makes `chunk` the file's only one, in steps after each of which a kill leaves a whole profile. It is put at the
@@ -119,24 +122,36 @@ impl Writer {
         Ok(())
     }
 
-    /// The file takes the directory's read bits.
     fn put_in_place(path: PathBuf, bytes: &[u8]) -> io::Result<Self> {
-        let mode = 0o600 | (fs::metadata(path.parent().unwrap_or(&path))?.permissions().mode() & 0o044);
-        let draft = path.with_extension(dir::DRAFT_EXTENSION);
-        let file = File::options().read(true).write(true).create_new(true).mode(0o600).open(&draft)?;
-        let fill = || {
+        let dir_mode = fs::metadata(path.parent().unwrap_or(&path))?.mode();
+        let file = draft_and_rename(&path, dir_mode, |file| {
             let file = Descriptor::new(file)?;
             file.get().lock()?;
-            if mode != 0o600 {
-                file.get().set_permissions(Permissions::from_mode(mode))?;
-            }
-            file.get().write_all(bytes)?;
-            fs::rename(&draft, &path)?;
-            Ok(file)
-        };
-        let file = fill().inspect_err(|_: &io::Error| drop(fs::remove_file(&draft)))?;
+            file.get().write_all(bytes).map(|()| file)
+        })?;
         Ok(Self { path, file, len: bytes.len() as u64, compacted_len: bytes.len() as u64, chunks: 1 })
     }
+}
+
+fn whole_file(summary: &Summary, batch: &Batch) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(1024 + batch.bytes() / 2);
+    encode_file_header(&mut bytes);
+    encode_chunk(summary, batch, &mut bytes);
+    bytes
+}
+
+/// Makes a file appear whole or not at all. It takes its directory's read bits.
+fn draft_and_rename<T>(path: &Path, dir_mode: u32, fill: impl FnOnce(File) -> io::Result<T>) -> io::Result<T> {
+    let (mode, draft) = (0o600 | (dir_mode & 0o044), path.with_extension(dir::DRAFT_EXTENSION));
+    let file = File::options().read(true).write(true).create_new(true).mode(0o600).open(&draft)?;
+    let finish = || {
+        if mode != 0o600 {
+            file.set_permissions(Permissions::from_mode(mode))?;
+        }
+        let filled = fill(file)?;
+        fs::rename(&draft, path).map(|()| filled)
+    };
+    finish().inspect_err(|_| drop(fs::remove_file(&draft)))
 }
 
 impl AsFd for Writer {

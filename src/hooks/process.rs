@@ -4,8 +4,8 @@
 use prof_zend::builtins::{self, Around};
 use prof_zend::{Call, Return, Value};
 
-use super::engine;
-use crate::{request, threads};
+use crate::request;
+use crate::session::Services;
 
 #[derive(Clone, Copy)]
 enum Effect {
@@ -52,7 +52,7 @@ impl builtins::Hooks for Hooks {
 
     fn leave(_: usize, (): (), _: Call, result: Option<Return>) {
         if result.is_some_and(|result| matches!(result.value(), Value::Int(0))) {
-            request::attend();
+            request::catch_up();
         }
     }
 }
@@ -75,17 +75,13 @@ fn may_end_this_process(call: Call, default_signal: i32) -> bool {
         matches!(signal, 0 | SIGCHLD | SIGCONT | SIGSTOP | SIGTSTP | SIGTTIN | SIGTTOU | SIGURG | SIGWINCH)
             || prof_zend::request::handles_signal(signal)
     };
-    threads::running().is_some()
+    Services::running().is_some()
         && number(0, 0).is_none_or(|process| [own, 0, -group].contains(&process))
         && !number(1, default_signal).is_some_and(is_harmless)
 }
 
 fn flush(may_end: bool) {
-    request::attend();
-    request::for_each_session(|session| {
-        engine::settle(session);
-        session.flush(&mut *session.state()?, may_end);
-        Some(())
-    });
-    threads::running().inspect(|threads| threads.collector.drain());
+    request::catch_up();
+    request::for_each_session(|session| _ = session.flush(may_end));
+    Services::running().inspect(|services| services.collector.drain());
 }

@@ -2,14 +2,15 @@
 
 use std::collections::HashMap;
 
+use prof_profile::Kind;
+use prof_recorder::MarkerId;
+use prof_recorder::redact::{self, Dialect, MAX_TEXT};
 use prof_zend::builtins::{self, Around};
 use prof_zend::{Call, Return, Value, pdo};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::{alloc, engine};
-use crate::record::{Label, MarkerId};
-use crate::redact::{Dialect, MAX_TEXT};
-use crate::request::with_session;
+use crate::request::epoch;
+use crate::request::markers::{self, Closing};
 
 /// Where a function has an object.
 #[derive(Clone, Copy)]
@@ -33,11 +34,9 @@ enum Role {
     Curl,
     /// Opens its first argument as a stream.
     Open,
-    /// Waits for nothing, but behaves differently if it finds our allocator hooks.
-    AsksTheHeap,
 }
 
-const FUNCTIONS: [(&str, Role); 28] = [
+const FUNCTIONS: [(&str, Role); 25] = [
     ("pdo::query", Role::PdoQuery),
     ("pdo::exec", Role::PdoQuery),
     ("pdostatement::execute", Role::PdoExecute),
@@ -63,15 +62,21 @@ const FUNCTIONS: [(&str, Role); 28] = [
     ("readfile", Role::Open),
     ("copy", Role::Open),
     ("get_headers", Role::Open),
-    ("gc_mem_caches", Role::AsksTheHeap),
-    ("phpinfo", Role::AsksTheHeap),
-    ("ffi::free", Role::AsksTheHeap),
 ];
 
-prof_zend::per_request! {
-    /// The text of each `mysqli_stmt` that was prepared during this profile, by its object's id.
-    fn with_prepared: FxHashMap<u32, Vec<u8>> = HashMap::with_hasher(FxBuildHasher)
+prof_zend::per_thread! {
+    /// The text of each `mysqli_stmt` that was prepared in one epoch, by its object's id.
+    fn with_texts: (Option<u64>, FxHashMap<u32, Vec<u8>>) = (None, HashMap::with_hasher(FxBuildHasher))
 }
+
+fn with_prepared<R>(work: impl FnOnce(&mut FxHashMap<u32, Vec<u8>>) -> R) -> Option<R> {
+    with_texts(|(known, texts)| {
+        (std::mem::replace(known, epoch()) != *known).then(|| texts.clear());
+        work(texts)
+    })
+}
+
+type Label = (Kind, Vec<u8>);
 
 struct Hooks;
 
@@ -80,8 +85,7 @@ impl builtins::Hooks for Hooks {
 
     fn enter(which: usize, call: Call) -> Around<Self::Token> {
         let label = match FUNCTIONS[which].1 {
-            Role::AsksTheHeap if alloc::is_installed() => return Around::HideHeapHooks,
-            _ if with_session(|_| Some(())).is_none() => None,
+            _ if epoch().is_none() => None,
             Role::Prepare(..) => return Around::Leave(None),
             Role::Query(argument) => text(call.argument(argument)).map(mysql),
             Role::PdoQuery => pdo_query(call.argument(0), call.this().and_then(pdo::connection_driver)),
@@ -92,16 +96,17 @@ impl builtins::Hooks for Hooks {
                 let id = object.id(call, None);
                 id.and_then(|id| with_prepared(|prepared| prepared.get(&id).cloned())?).map(mysql)
             }
-            Role::Curl => builtins::curl_url(call.argument(0)).map(Label::Http),
-            Role::Open => text(call.argument(0)).filter(|url| is_http(url)).map(Label::Http),
-            Role::AsksTheHeap => None,
+            Role::Curl => builtins::curl_url(call.argument(0)).and_then(host),
+            Role::Open => text(call.argument(0)).filter(|url| is_http(url)).and_then(host),
         };
-        label.and_then(|label| engine::enter(|| label)).map_or(Around::Nothing, |id| Around::Leave(Some(id)))
+        label
+            .and_then(|(kind, name)| markers::open(&[(kind, &name)]))
+            .map_or(Around::Nothing, |id| Around::Leave(Some(id)))
     }
 
     fn leave(which: usize, token: Self::Token, call: Call, result: Option<Return>) {
         if let Some(id) = token {
-            engine::leave(id, None);
+            markers::close(id, Closing::default());
         } else if let Role::Prepare(object, argument) = FUNCTIONS[which].1
             && let Some((id, text)) = object.id(call, result).zip(text(call.argument(argument)))
         {
@@ -113,10 +118,6 @@ impl builtins::Hooks for Hooks {
 /// Only for use at startup, as the JIT builds the addresses of handlers into its code.
 pub fn hook() {
     builtins::wrap::<Hooks>(FUNCTIONS.iter().map(|(name, _)| *name));
-}
-
-pub fn stop() {
-    with_prepared(std::mem::take);
 }
 
 impl Object {
@@ -135,11 +136,15 @@ fn text(value: Value) -> Option<Vec<u8>> {
 }
 
 fn mysql(sql: Vec<u8>) -> Label {
-    Label::Query(sql, Dialect::MySql)
+    (Kind::Query, redact::statement_shape(&sql, Dialect::MySql))
+}
+
+fn host(url: Vec<u8>) -> Option<Label> {
+    Some((Kind::Http, redact::origin(&url)?))
 }
 
 fn pdo_query(sql: Value, driver: Option<&[u8]>) -> Option<Label> {
-    Some(Label::Query(text(sql)?, Dialect::of_pdo_driver(driver.unwrap_or_default())))
+    Some((Kind::Query, redact::statement_shape(&text(sql)?, Dialect::of_pdo_driver(driver.unwrap_or_default()))))
 }
 
 fn is_http(url: &[u8]) -> bool {

@@ -12,8 +12,13 @@ use crate::log;
 
 const MIN_LEN: usize = 16;
 
-/// `None` unless this request carries the key; then the mode that it asks for, if any.
-pub fn keyed_mode() -> Option<Option<Mode>> {
+/// What a client that knows the key has asked for.
+pub struct Keyed {
+    pub mode: Option<Mode>,
+}
+
+/// `None` unless this request carries the key.
+pub fn key_of_request() -> Option<Keyed> {
     let key = KEY.text(Time::Request)?;
     if key.len() < MIN_LEN {
         log::line(format!("prof.key is too short, so it is not used: choose {MIN_LEN} characters or more"));
@@ -23,7 +28,8 @@ pub fn keyed_mode() -> Option<Option<Mode>> {
     sent(c"HTTP_X_PROF_KEY", b"prof_key").find(|sent| sent.ct_eq(&key).into())?;
     // What the client sent is not repeated: it could be the key.
     let refuse = |forms| log::line(format!("X-Prof-Mode or prof_mode names no mode and is ignored: use {forms}"));
-    Some(sent(c"HTTP_X_PROF_MODE", b"prof_mode").next().and_then(|mode| parse::mode(&mode).map_err(refuse).ok()))
+    let mode = sent(c"HTTP_X_PROF_MODE", b"prof_mode").next().and_then(|mode| parse::mode(&mode).map_err(refuse).ok());
+    Some(Keyed { mode })
 }
 
 /// The values of a header and then a cookie, of those that are there.

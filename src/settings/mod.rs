@@ -12,7 +12,7 @@ use once_cell::race::OnceBox;
 use prof_profile::Mode;
 use prof_zend::{c_string, ini, request};
 
-pub use key::keyed_mode;
+pub use key::key_of_request;
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Setting {
@@ -99,8 +99,8 @@ pub struct Settings {
     pub keep_params: Vec<u8>,
     pub max_disk: Option<u64>,
     pub run: Option<String>,
-    /// Whether an `auto` period begins with a finer one.
-    pub starts_fast: bool,
+    /// Whether a client has asked for this profile with the key.
+    pub is_keyed: bool,
 }
 
 impl Settings {
@@ -147,7 +147,7 @@ impl Settings {
             keep_params: text(KEEP_PARAMS).1,
             max_disk: parsed(text(MAX_DISK), parse::max_disk)?,
             run: Some(String::from_utf8_lossy(&text(RUN).1).into_owned()).filter(|run| !run.is_empty()),
-            starts_fast: is_command_line,
+            is_keyed: false,
         })
     }
 }

@@ -1,4 +1,4 @@
-//! The thread that wakes when a running profile is due for a tick or a batch. With none running, it sleeps.
+//! The thread that wakes when a task is due. With none, it sleeps.
 
 use std::io;
 use std::num::NonZero;
@@ -7,16 +7,34 @@ use std::time::{Duration, Instant};
 
 use prof_zend::{Permission, guard};
 
+use super::spawn::{CpuClock, spawn};
 use super::time_limit::Refund;
-use super::{CpuClock, Wakeup, lock};
-use crate::session::Session;
+use super::wakeup::Wakeup;
+use crate::per_process::lock;
 
 /// No longer delay in waking is allowed for.
 const MAX_LATENCY: Duration = Duration::from_micros(200);
 
+/// A profile, as the ticker sees it.
+pub trait Task: Send + Sync {
+    fn due(&self) -> Instant;
+    /// How much earlier than it is due it may be run.
+    fn leeway(&self) -> Duration;
+    fn is_finished(&self) -> bool;
+    /// Whether its request has a `max_execution_time`.
+    fn has_time_limit(&self) -> bool;
+    /// Does what is due, which moves [`Task::due`] on or finishes the task.
+    fn run(&self);
+}
+
+/// When a thread that wakes this late should ask to be woken.
+fn wake_time(task: &dyn Task, latency: Duration) -> Instant {
+    task.due() - latency.min(task.leeway())
+}
+
 #[derive(Default)]
 struct Agenda {
-    arrivals: Vec<Arc<Session>>,
+    arrivals: Vec<Arc<dyn Task>>,
     /// When the thread will next look here by itself.
     wakes: Option<Instant>,
 }
@@ -31,21 +49,21 @@ impl Ticker {
     pub fn start(collector: CpuClock) -> io::Result<Arc<Self>> {
         let ticker = Arc::<Self>::default();
         let shared = Arc::clone(&ticker);
-        super::spawn(c"prof-ticker", move || shared.run(Refund::new([collector, CpuClock::of_this_thread()])))?;
+        spawn(c"prof-ticker", move || shared.run(Refund::new([collector, CpuClock::of_this_thread()])))?;
         Ok(ticker)
     }
 
-    pub fn add(&self, session: Arc<Session>) {
-        let due = session.due();
+    pub fn add(&self, task: Arc<dyn Task>) {
+        let due = task.due();
         let mut agenda = lock(&self.agenda);
         // Many short profiles may come and go before the thread wakes.
-        agenda.arrivals.retain(|session| !session.is_finished());
-        agenda.arrivals.push(session);
+        agenda.arrivals.retain(|task| !task.is_finished());
+        agenda.arrivals.push(task);
         drop(agenda);
         self.wake_by(due);
     }
 
-    /// For a session that has become due earlier than it was.
+    /// For a task that has become due earlier than it was.
     pub fn wake_by(&self, due: Instant) {
         let mut agenda = lock(&self.agenda);
         if agenda.wakes.is_none_or(|wakes| wakes > due) {
@@ -61,22 +79,22 @@ impl Ticker {
         if SHORT_SLICE.is_granted() {
             ask_for_short_slice();
         }
-        let mut sessions: Vec<Arc<Session>> = Vec::new();
+        let mut tasks: Vec<Arc<dyn Task>> = Vec::new();
         // How late this thread usually wakes. It asks to be woken that much earlier, or the start of every run would be
         // seen too little, and its end not at all.
         let mut latency = Duration::ZERO;
         loop {
             let now = Instant::now();
-            sessions.retain(|session| {
-                let goes_on = session.wake_time(latency) > now || guard::contain("tick", || session.tick()).is_some();
-                goes_on && !session.is_finished()
+            tasks.retain(|task| {
+                let goes_on = wake_time(&**task, latency) > now || guard::contain("tick", || task.run()).is_some();
+                goes_on && !task.is_finished()
             });
-            refund.pay_if_due(now, || sessions.iter().any(|session| session.has_time_limit()));
+            refund.pay_if_due(now, || tasks.iter().any(|task| task.has_time_limit()));
             let mut agenda = lock(&self.agenda);
-            sessions.append(&mut agenda.arrivals);
-            agenda.wakes = sessions.iter().map(|session| session.due()).min();
+            tasks.append(&mut agenda.arrivals);
+            agenda.wakes = tasks.iter().map(|task| task.due()).min();
             drop(agenda);
-            let Some(next) = sessions.iter().map(|session| session.wake_time(latency)).min() else {
+            let Some(next) = tasks.iter().map(|task| wake_time(&**task, latency)).min() else {
                 self.wakeup.wait(None);
                 continue;
             };

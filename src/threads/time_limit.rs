@@ -3,7 +3,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::CpuClock;
+use super::spawn::CpuClock;
 
 const CHECK_EVERY: Duration = Duration::from_millis(250);
 /// Less is left for the next time. The kernel rounds the timer by about as much.

@@ -5,7 +5,7 @@ use std::ffi::c_void;
 
 use crate::sys;
 
-crate::per_request!(fn with_is_deferred: bool = false);
+crate::per_thread!(fn with_is_deferred: bool = false);
 
 /// `None` if `work` has bailed out. The closure may own nothing that needs dropping.
 fn catch<T: Copy>(work: impl Fn() -> T + Copy) -> Option<T> {

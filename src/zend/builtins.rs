@@ -6,7 +6,7 @@ use crate::bailout::finally;
 use crate::globals::global;
 use crate::guard::contain;
 use crate::value::{Return, find};
-use crate::{Call, Value, extension, heap, sys};
+use crate::{Call, Value, heap, reserved, sys};
 
 pub trait Hooks {
     /// What `enter` gives to `leave`.
@@ -36,7 +36,7 @@ struct Wrapped {
 /// Wraps those of these lower-case `function` and `class::method` names that exist, and that are not wrapped yet. Only
 /// for use at startup.
 pub fn wrap<H: Hooks>(names: impl Iterator<Item = impl AsRef<str>>) {
-    let Some(word) = extension::RESERVED_WORD.get() else { return };
+    let Some(word) = reserved::index() else { return };
     let (functions, classes) = (global!(compiler.function_table), global!(compiler.class_table));
     for (which, name) in names.enumerate() {
         let name = name.as_ref();
@@ -82,8 +82,7 @@ unsafe fn method_tables(classes: *mut sys::HashTable, name: &str) -> Vec<*mut sy
 
 extern "C" fn wrapper<H: Hooks>(frame: *mut sys::zend_execute_data, result: *mut sys::zval) {
     // SAFETY: the frame runs a function that `wrap` has given this handler and the word, or a copy of one.
-    let wrapped = extension::RESERVED_WORD
-        .get()
+    let wrapped = reserved::index()
         .and_then(|word| unsafe { (*(*frame).func).internal_function.reserved[word].cast::<Wrapped>().as_ref() });
     let Some(&Wrapped { original, which }) = wrapped else { return };
     // SAFETY: PHP would have made this call.

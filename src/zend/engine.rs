@@ -3,13 +3,15 @@
 
 use std::ffi::{c_char, c_int};
 
+use prof_vm::Function;
+
 use crate::bailout::finally;
-use crate::frame::with_compiling;
 use crate::guard::{self, contain};
-use crate::{Function, Live, Slot, Stack, sys};
+use crate::live::{self, with_compiling};
+use crate::{Live, Slot, sys};
 
 pub trait Hooks {
-    /// What `enter_*` gives to `leave`. With `None`, `leave` is not called.
+    /// What `enter_*` gives to `leave_*`. With `None`, that is not called.
     type Token: Copy;
 
     /// PHP has reached a check of its interrupt flag, which others raise too.
@@ -17,8 +19,10 @@ pub trait Hooks {
     fn fatal_error(error: FatalError);
     fn enter_compiler() -> Option<Self::Token>;
     fn enter_collector() -> Option<Self::Token>;
-    /// Also called on a bailout. `script` is what the compiler made, if anything.
-    fn leave(token: Self::Token, script: Option<Function<Live>>);
+    /// Also called on a bailout. `script` is what the compiler made or opcache had, if anything, and `bytes` how much of
+    /// it was compiled just now.
+    fn leave_compiler(token: Self::Token, script: Option<Function<Live>>, bytes: u64);
+    fn leave_collector(token: Self::Token);
 }
 
 /// The place is where the error arose. Some releases raise the one for `memory_limit` later, at an interrupt check.
@@ -46,7 +50,6 @@ macro_rules! chain {
         }
     };
 }
-#[cfg(not(php_observes_builtins))]
 pub(crate) use chain;
 
 /// Hooks interrupts and errors, which must be done at startup.
@@ -125,12 +128,10 @@ extern "C" fn error<H: Hooks>(kind: c_int, file: Filename, line: u32, message: *
 /// After a fatal error, PHP 8.0 and 8.1 free the code of `php -r`, and then crash in ending the observed calls.
 #[cfg(all(php_observers, not(php_late_observers)))]
 fn end_observed_command_line_code() {
-    let outermost = Stack::current().last().map(|(_, function)| function.address as *const sys::zend_op_array);
+    let is_evaluated = live::current_stack().last().is_some_and(|(_, function)| function.is_evaluated());
     // SAFETY: the frames are still running, and the request is about to die.
     unsafe {
-        if sys::zend_observer_fcall_op_array_extension != -1
-            && outermost.is_some_and(|it| u32::from((*it).type_) == sys::ZEND_EVAL_CODE)
-        {
+        if sys::zend_observer_fcall_op_array_extension != -1 && is_evaluated {
             sys::zend_observer_fcall_end_all();
         }
     }
@@ -158,14 +159,23 @@ extern "C" fn error<H: Hooks>(kind: c_int, file: Filename, line: u32, format: *c
     }
 }
 
+crate::per_thread!(fn with_compiled_bytes: u64 = 0);
+
+/// For each function and script that the compiler has finished, which is none that opcache already had.
+pub(crate) fn note_compiled(function: Function<Live>) {
+    with_compiled_bytes(|bytes| *bytes += function.compiled_size().unwrap_or(0));
+}
+
 fn compile<H: Hooks>(next: impl Fn() -> OpArray + Copy) -> OpArray {
     let Some(token) = contain("enter the compiler", H::enter_compiler).flatten() else { return next() };
-    with_compiling(|frame| *frame = Some(Stack::top()));
+    with_compiling(|frame| *frame = Some(live::top_frame()));
+    with_compiled_bytes(std::mem::take);
     finally(next, move |script| {
         with_compiling(Option::take);
         let script = script.filter(|script| !script.is_null());
-        let script = script.map(|script| Function { memory: Live(()), address: script as usize });
-        contain("leave the compiler", || H::leave(token, script));
+        let script = script.map(Live::function);
+        let bytes = with_compiled_bytes(std::mem::take).filter(|_| script.is_some()).unwrap_or(0);
+        contain("leave the compiler", || H::leave_compiler(token, script, bytes));
     })
 }
 
@@ -196,5 +206,5 @@ extern "C" fn collect<H: Hooks>() -> c_int {
     // SAFETY: PHP would have called it here.
     let next = || NEXT_COLLECT.get().map_or(0, |next| unsafe { next() });
     let Some(token) = contain("enter the collector", H::enter_collector).flatten() else { return next() };
-    finally(next, move |_| _ = contain("leave the collector", || H::leave(token, None)))
+    finally(next, move |_| _ = contain("leave the collector", || H::leave_collector(token)))
 }

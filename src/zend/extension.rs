@@ -1,11 +1,9 @@
 //! The `zend_extension` hook model: two exported structures, which PHP reads for `zend_extension=`.
 
 use std::ffi::{CStr, c_char, c_int};
-use std::mem::offset_of;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::module::{self, Module, callback};
-use crate::{Function, Live, Slot, guard, probe, sys};
+use crate::{Live, Slot, engine, guard, probe, reserved, sys};
 
 /// An extension is a module too, which it registers when it starts.
 pub trait Extension: Module {
@@ -16,8 +14,6 @@ pub trait Extension: Module {
     fn post_startup();
     /// After every module's RSHUTDOWN, while functions and classes still exist.
     fn deactivate();
-    /// For each function and script that the compiler has finished, but for none that opcache already had.
-    fn compiled(function: Function<Live>);
 }
 
 /// Exports the symbols that make this library an [`Extension`].
@@ -51,24 +47,13 @@ pub const fn entry<E: Extension>() -> Entry {
     entry.shutdown = Some(shutdown::<E>);
     entry.activate = Some(activate::<E>);
     entry.deactivate = Some(deactivate::<E>);
-    entry.op_array_ctor = Some(number_op_array);
+    entry.op_array_ctor = Some(stamp_op_array);
     entry.op_array_handler = Some(compiled::<E>);
     entry.resource_number = -1;
     entry
 }
 
 static NEXT_POST_STARTUP: Slot<Option<unsafe extern "C" fn() -> c_int>> = Slot::new(None);
-/// Which of the reserved words of each function is ours. Other extensions may have taken all.
-pub(crate) static RESERVED_WORD: Slot<Option<usize>> = Slot::new(None);
-static SERIAL_OFFSET: Slot<usize> = Slot::new(NO_SERIAL);
-/// Where other extensions have taken all reserved words, the file's name has to do.
-const NO_SERIAL: usize = offset_of!(sys::zend_op_array, filename);
-
-/// Where an op_array holds a number that no other op_array at the same address has had.
-#[inline(always)]
-pub(crate) fn serial_offset() -> usize {
-    SERIAL_OFFSET.get()
-}
 
 extern "C" fn startup<E: Extension>(extension: *mut Entry) -> c_int {
     guard::install();
@@ -85,9 +70,7 @@ extern "C" fn startup<E: Extension>(extension: *mut Entry) -> c_int {
         let word = sys::zend_get_resource_handle(E::NAME.as_ptr());
         #[cfg(not(php_observers))]
         let word = sys::zend_get_resource_handle(extension);
-        RESERVED_WORD.set(usize::try_from(word).ok());
-        let reserved = |word| offset_of!(sys::zend_op_array, reserved) + word * size_of::<usize>();
-        SERIAL_OFFSET.set(usize::try_from(word).map_or(NO_SERIAL, reserved));
+        reserved::set_index(word);
         NEXT_POST_STARTUP.set(sys::zend_post_startup_cb);
         sys::zend_post_startup_cb = Some(post_startup::<E>);
         sys::zend_startup_module(module::entry::<E>())
@@ -113,17 +96,16 @@ extern "C" fn deactivate<E: Extension>() {
     probe::end_request();
 }
 
-extern "C" fn number_op_array(op_array: *mut sys::zend_op_array) {
-    static SERIAL: AtomicUsize = AtomicUsize::new(0);
-    let serial = guard::contain("number an op_array", || SERIAL.fetch_add(1, Relaxed));
-    if let Some(serial) = serial.filter(|_| serial_offset() != NO_SERIAL) {
+extern "C" fn stamp_op_array(op_array: *mut sys::zend_op_array) {
+    let time = guard::contain("stamp an op_array", reserved::next_compile_time);
+    if let Some((offset, time)) = reserved::offset_in_op_array().zip(time) {
         // SAFETY: the compiler has just made this op_array, and the word is reserved for us.
-        unsafe { op_array.byte_add(serial_offset()).cast::<usize>().write(serial) };
+        unsafe { op_array.byte_add(offset).cast::<u64>().write(time) };
     }
 }
 
 extern "C" fn compiled<E: Extension>(op_array: *mut sys::zend_op_array) {
-    let function = Function { memory: Live(()), address: op_array as usize };
+    let function = Live::function(op_array);
     module::show(E::NAME, "op_array_handler (zend_extension)");
-    guard::contain("op_array_handler (zend_extension)", || E::compiled(function));
+    guard::contain("op_array_handler (zend_extension)", || engine::note_compiled(function));
 }

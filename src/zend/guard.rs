@@ -7,7 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use crate::{bailout, request};
+use crate::{bailout, error_log};
 
 static HAS_PANICKED: AtomicBool = AtomicBool::new(false);
 /// What the first panic said, until it is logged.
@@ -62,7 +62,7 @@ pub(crate) fn entry<R: Copy>(name: &'static str, work: impl FnOnce() -> R) -> Op
 #[cold]
 fn log_panic() {
     if let Some(message) = MESSAGE.try_lock().ok().and_then(|mut message| message.take()) {
-        request::log(&format!("prof: profiling stopped on a bug; please report it: {message}."));
+        error_log::write(&format!("prof: profiling stopped on a bug; please report it: {message}."));
     }
 }
 

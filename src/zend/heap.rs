@@ -25,7 +25,7 @@ pub trait Hooks {
 
 static HOOKED: AtomicPtr<sys::zend_mm_heap> = AtomicPtr::new(std::ptr::null_mut());
 
-crate::per_request!(fn with_is_installed: bool = false);
+crate::per_thread!(fn with_is_installed: bool = false);
 
 #[derive(Clone, Copy)]
 struct Heap(*mut sys::zend_mm_heap);

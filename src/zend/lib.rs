@@ -1,38 +1,36 @@
-//! Bindings to the Zend Engine, and thin wrappers around them: the only code that knows PHP's layouts and versions.
+//! Bindings to the Zend Engine, and thin wrappers around them: the only code that calls PHP or knows its version.
 //!
 //! Unless its comment says otherwise, everything here is for the thread that runs the request, and a frame or function
-//! is valid only until PHP code runs again. [`Probe`] and [`Tolerant`] are the ways in for other threads.
+//! is valid only until PHP code runs again. [`Probe`] and [`checked_reader`] are the ways in for other threads.
 
 mod bailout;
 pub mod builtins;
 pub mod calls;
 pub mod engine;
+pub mod error_log;
 pub mod extension;
-mod frame;
-mod function;
 mod globals;
 pub mod guard;
 pub mod heap;
 pub mod ini;
-mod lines;
+mod live;
 mod local;
-mod memory;
 pub mod module;
 pub mod opcodes;
 pub mod pdo;
 mod probe;
 pub mod request;
+mod reserved;
 mod sandbox;
 pub mod signature;
 mod sys;
 mod value;
 pub mod version;
 
-pub use frame::{Frame, MAX_DELEGATORS, Stack};
-pub use function::{Code, Description, Function, Identity, Opline};
-pub use local::{PerRequest, Slot};
-pub use memory::{Live, Memory, TOLERANT_READS, Tolerant};
-pub use probe::{FrameCopy, Probe, RequestView, StackCopy};
+pub use live::{CHECKED_READS, LAYOUT, Live, checked_reader, current_stack, top_frame};
+pub use local::PerThread;
+use local::Slot;
+pub use probe::{Probe, RequestView};
 pub use sandbox::Permission;
 pub use value::{Call, Object, Return, Value};
 

@@ -1,21 +1,21 @@
-//! Where state lives: with a request, or with the process.
+//! Where state lives: with one of PHP's threads, or with the process.
 
 use std::cell::{Cell, UnsafeCell};
 
-/// State of the request that the calling thread runs. Declare one with [`per_request!`](crate::per_request).
+/// State of one of PHP's threads, which outlasts its requests. Declare one with [`per_thread!`](crate::per_thread).
 ///
 /// Without ZTS one request runs at a time, so this is a plain static, which is faster in a shared library than a
 /// thread-local.
-pub struct PerRequest<T> {
+pub struct PerThread<T> {
     in_use: Cell<bool>,
     value: UnsafeCell<T>,
 }
 
 // SAFETY: without ZTS, only the one thread that PHP runs on reaches such a static.
 #[cfg(not(php_zts))]
-unsafe impl<T> Sync for PerRequest<T> {}
+unsafe impl<T> Sync for PerThread<T> {}
 
-impl<T> PerRequest<T> {
+impl<T> PerThread<T> {
     pub const fn new(value: T) -> Self {
         Self { in_use: Cell::new(false), value: UnsafeCell::new(value) }
     }
@@ -29,15 +29,15 @@ impl<T> PerRequest<T> {
         }
         // SAFETY: the flag was clear, so this is the only reference, and it ends before the flag is cleared.
         let value = unsafe { &mut *self.value.get() };
-        let result = crate::guard::stop_panic(|| work(value))?;
+        let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| work(value))).ok()?;
         self.in_use.set(false);
         Some(result)
     }
 
-    /// Like [`PerRequest::enter`], for the hottest hooks: it only checks the flag.
+    /// Like [`PerThread::enter`], for the hottest hooks: it only checks the flag.
     ///
     /// # Safety
-    /// `work` must not panic, nor reach this value in another way.
+    /// `work` must not reach this value in another way.
     #[inline(always)]
     pub unsafe fn enter_leaf<R>(&self, work: impl FnOnce(&mut T) -> R) -> Option<R> {
         // SAFETY: the flag is clear, so this is the only reference, and the caller promises that it stays so.
@@ -52,21 +52,23 @@ impl<T> PerRequest<T> {
     }
 }
 
-/// `per_request!(fn with_state: State = State::new());` declares a [`PerRequest`] and the function that enters it.
-/// With `fn with_state, in_leaf: ...`, the second function is for work that calls nothing and cannot panic.
+/// `per_thread!(fn with_state: State = State::new());` declares a [`PerThread`] and the function that enters it.
+/// With `fn with_state, in_leaf: ...`, the second function is [`PerThread::enter_leaf`].
 #[macro_export]
-macro_rules! per_request {
+macro_rules! per_thread {
     (fn $name:ident, $leaf:ident: $type:ty = $value:expr) => {
-        $crate::storage!(STATE: $crate::PerRequest<$type> = $crate::PerRequest::new($value));
+        $crate::storage!(STATE: $crate::PerThread<$type> = $crate::PerThread::new($value));
 
         #[inline(always)]
         fn $name<R>(work: impl FnOnce(&mut $type) -> R) -> Option<R> {
             STATE.try_with(|state| state.enter(work)).ok().flatten()
         }
 
+        /// # Safety
+        /// `work` must not reach this value in another way.
         #[inline(always)]
-        fn $leaf<R>(work: impl FnOnce(&mut $type) -> R) -> Option<R> {
-            // SAFETY: the function is private to the module that declares it, which keeps to the rule above.
+        unsafe fn $leaf<R>(work: impl FnOnce(&mut $type) -> R) -> Option<R> {
+            // SAFETY: the caller's promise.
             STATE.try_with(|state| unsafe { state.enter_leaf(work) }).ok().flatten()
         }
     };
@@ -74,7 +76,7 @@ macro_rules! per_request {
         $(#[$doc])*
         #[inline(always)]
         $visibility fn $name<R>(work: impl FnOnce(&mut $type) -> R) -> Option<R> {
-            $crate::storage!(STATE: $crate::PerRequest<$type> = $crate::PerRequest::new($value));
+            $crate::storage!(STATE: $crate::PerThread<$type> = $crate::PerThread::new($value));
             STATE.try_with(|state| state.enter(work)).ok().flatten()
         }
     };
@@ -100,9 +102,9 @@ macro_rules! storage {
 
 /// A word of the process, such as a hook that ours chains to. Unlike a `OnceLock` it can be set again, as it must be
 /// when Apache restarts PHP in the same process.
-pub struct Slot<T>(UnsafeCell<T>);
+pub(crate) struct Slot<T>(UnsafeCell<T>);
 
-// SAFETY: a slot is set before the hook that reads it is installed, and not again while that hook can run.
+// SAFETY: `set` asks that no other thread reads meanwhile.
 unsafe impl<T: Copy> Sync for Slot<T> {}
 
 impl<T: Copy> Slot<T> {
@@ -116,8 +118,10 @@ impl<T: Copy> Slot<T> {
         unsafe { *self.0.get() }
     }
 
-    pub fn set(&self, value: T) {
-        // SAFETY: see `Sync` above.
+    /// # Safety
+    /// No other thread may be running the hook that reads it.
+    pub unsafe fn set(&self, value: T) {
+        // SAFETY: the caller's promise.
         unsafe { *self.0.get() = value }
     }
 }

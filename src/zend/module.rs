@@ -5,7 +5,7 @@ use std::io::Write;
 use std::sync::LazyLock;
 
 use crate::signature::{self, Signature};
-use crate::{bailout, guard, heap, ini, probe, sys, value};
+use crate::{Call, Return, bailout, guard, heap, ini, probe, sys, value};
 
 pub trait Module {
     const NAME: &'static CStr;
@@ -51,7 +51,7 @@ pub fn entry<M: Module>() -> *mut Entry {
         zts: cfg!(php_zts).into(),
         name: M::NAME.as_ptr(),
         version: M::VERSION.as_ptr(),
-        functions: signature::table::<M>(),
+        functions: signature::table(M::FUNCTIONS, Some(handler::<M>)),
         module_startup_func: Some(startup::<M>),
         module_shutdown_func: Some(shutdown::<M>),
         request_startup_func: Some(request_startup::<M>),
@@ -82,6 +82,16 @@ pub(crate) fn show(owner: &CStr, name: &str) {
     static IS_SHOWN: LazyLock<bool> = LazyLock::new(|| std::env::var_os("PROF_SHOW_CALLBACKS").is_some());
     if *IS_SHOWN {
         let _ = std::io::stderr().write_all(format!("{}: {name}\n", owner.to_string_lossy()).as_bytes());
+    }
+}
+
+/// Serves all of a module's functions, and tells them apart by name.
+extern "C" fn handler<M: Module>(frame: *mut sys::zend_execute_data, result: *mut sys::zval) {
+    // SAFETY: the frame is running one of the module's functions, which have names.
+    let name = unsafe { crate::value::bytes((*(*frame).func).common.function_name) };
+    let Some(signature) = M::FUNCTIONS.iter().find(|it| it.name.to_bytes() == name) else { return };
+    if guard::entry("function", || (signature.body)(Call(frame), Return(result))).is_none() {
+        guard::entry("fallback", || (signature.fallback)(Call(frame), Return(result)));
     }
 }
 

@@ -3,8 +3,10 @@
 
 use std::ffi::{CStr, c_int};
 
+use prof_vm::Frame;
+
 use crate::guard::contain;
-use crate::{Frame, Live, Slot, sys};
+use crate::{Live, Slot, sys};
 
 pub trait Hooks {
     /// The frame's saved opline is about to run.
@@ -22,6 +24,7 @@ fn hooked() -> impl Iterator<Item = u8> {
 
 /// The table is the process's: under ZTS, only for use at startup.
 pub fn install<H: Hooks>() {
+    debug_assert!(crate::live::KNOWN_OPCODES.iter().all(|&(known, number)| name(number) == known));
     for opcode in hooked() {
         // SAFETY: no other thread runs PHP.
         unsafe {
@@ -54,12 +57,12 @@ pub fn can_fuse(first: &str, second: &str) -> bool {
 }
 
 extern "C" fn alone<H: Hooks>(frame: *mut sys::zend_execute_data) -> c_int {
-    contain("opcode", || H::step(Frame::live(frame)));
+    contain("opcode", || H::step(Live::frame(frame)));
     sys::ZEND_USER_OPCODE_DISPATCH as c_int
 }
 
 extern "C" fn chained<H: Hooks>(frame: *mut sys::zend_execute_data) -> c_int {
-    contain("chained opcode", || H::step(Frame::live(frame)));
+    contain("chained opcode", || H::step(Live::frame(frame)));
     let dispatch = sys::ZEND_USER_OPCODE_DISPATCH as c_int;
     // SAFETY: the engine has saved the opline, and would have called the next handler here.
     unsafe { NEXT[usize::from((*(*frame).opline).opcode)].get().map_or(dispatch, |next| next(frame)) }

@@ -4,36 +4,10 @@ use std::mem::{MaybeUninit, offset_of};
 use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering::Relaxed, Ordering::Release};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use prof_vm::{CheckedReader, Engine, Layout, Memory, StackCopy};
+
 use crate::globals::{self, global};
-use crate::memory::{self, Memory, Tolerant};
-use crate::{Frame, heap, sys, version};
-
-/// What a frame held at one moment. These are numbers: whatever they pointed to may be gone.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub struct FrameCopy {
-    pub address: usize,
-    /// 0 in a placeholder frame.
-    pub function: usize,
-    pub opline: usize,
-}
-
-/// The innermost frames at one moment, innermost first.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub struct StackCopy {
-    frames: [FrameCopy; 12],
-    len: u8,
-    /// Whether the last frame is the outermost.
-    pub is_complete: bool,
-    pub is_in_shutdown: bool,
-    /// Whether the innermost frame runs a closure, whose memory the next closure may take over.
-    pub is_closure: bool,
-}
-
-impl StackCopy {
-    pub fn frames(&self) -> &[FrameCopy] {
-        &self.frames[..self.len.into()]
-    }
-}
+use crate::{LAYOUT, heap, sys, version};
 
 /// Lets any thread look at a request for as long as that runs, and gives nothing afterwards.
 #[derive(Clone)]
@@ -51,8 +25,8 @@ pub struct RequestView {
     pub has_jit: bool,
 }
 
-crate::per_request!(fn with_view: Option<RequestView> = None);
-crate::per_request!(fn with_probe: Option<Probe> = None);
+crate::per_thread!(fn with_view: Option<RequestView> = None);
+crate::per_thread!(fn with_probe: Option<Probe> = None);
 
 /// For RINIT, where no fiber runs yet.
 pub(crate) fn begin_request() {
@@ -133,45 +107,15 @@ impl RequestView {
 
     /// Whether a copy needed system calls.
     pub fn was_slow(&self, copy: &StackCopy) -> bool {
-        let memory = Racing { page: self.page, tolerant: None };
+        let memory = Racing { page: self.page, reader: None };
         copy.frames().iter().any(|frame| !memory.is_in_page(frame.address))
     }
 
-    /// Copies the innermost frames while PHP runs on. Without `tolerant`, it stops at the first frame outside the
+    /// Copies the innermost frames while PHP runs on. Without a reader, it stops at the first frame outside the
     /// first page, such as a generator's.
-    pub fn copy_stack(&self, tolerant: Option<&Tolerant>) -> StackCopy {
-        let memory = Racing { page: self.page, tolerant };
-        let mut copy = StackCopy::default();
-        // A copy whose callers changed while it was made may join frames that never ran together.
-        for _ in 0..3 {
-            copy = self.copy_once(memory);
-            let is_unchanged =
-                |copy: &FrameCopy| Frame { memory, address: copy.address }.function_address() == copy.function;
-            if copy.frames().iter().skip(1).all(is_unchanged) {
-                break;
-            }
-        }
-        copy
-    }
-
-    fn copy_once(&self, memory: Racing) -> StackCopy {
-        let mut copy = StackCopy::default();
-        let mut address = self.top();
-        for slot in &mut copy.frames {
-            if address == 0 || !memory.reaches(address) {
-                break;
-            }
-            let frame = Frame { memory, address };
-            *slot = FrameCopy { address, function: frame.function_address(), opline: frame.opline() };
-            copy.len += 1;
-            address = frame.caller();
-        }
-        copy.is_complete = address == 0;
-        let flags = copy.frames().first().and_then(|top| {
-            let this = top.address.wrapping_add(offset_of!(sys::zend_execute_data, This));
-            memory::word::<u64>(memory, this.wrapping_add(offset_of!(sys::zval, u1)))
-        });
-        copy.is_closure = flags.is_some_and(|flags| flags as u32 & sys::ZEND_CALL_CLOSURE != 0);
+    pub fn copy_stack(&self, reader: Option<&CheckedReader>) -> StackCopy {
+        let memory = Racing { page: self.page, reader };
+        let mut copy = StackCopy::take(memory, || self.top(), |frame| reader.is_some() || memory.is_in_page(frame));
         copy.is_in_shutdown = self.is_in_shutdown();
         copy
     }
@@ -193,26 +137,32 @@ fn load(address: usize) -> usize {
 #[derive(Clone, Copy)]
 struct Racing<'a> {
     page: (usize, usize),
-    tolerant: Option<&'a Tolerant>,
+    reader: Option<&'a CheckedReader>,
 }
 
 impl Racing<'_> {
     fn is_in_page(self, address: usize) -> bool {
         (self.page.0..self.page.1).contains(&address) && address.is_multiple_of(size_of::<usize>())
     }
-
-    fn reaches(self, address: usize) -> bool {
-        self.tolerant.is_some() || self.is_in_page(address)
-    }
 }
 
-impl Memory for Racing<'_> {
+// SAFETY: a copy is one word, or is left to the reader.
+unsafe impl Memory for Racing<'_> {
     const IS_LIVE: bool = false;
+
+    #[inline(always)]
+    fn layout(self) -> &'static Layout {
+        LAYOUT
+    }
+
+    fn engine(self) -> Engine {
+        Engine::default()
+    }
 
     #[inline(always)]
     fn copy(self, address: usize, into: &mut [MaybeUninit<u8>]) -> Option<()> {
         if !self.is_in_page(address) {
-            return self.tolerant?.copy(address, into);
+            return self.reader?.copy(address, into);
         }
         into.copy_from_slice(&load(address).to_ne_bytes().map(MaybeUninit::new));
         Some(())

@@ -3,7 +3,8 @@
 use std::ffi::{CStr, CString, c_char};
 
 use crate::globals::{self, global};
-use crate::{Value, bailout, ini, sys};
+use crate::value::Value;
+use crate::{bailout, ini, sys};
 
 fn text(pointer: *const c_char) -> Option<Vec<u8>> {
     // SAFETY: callers pass null or a C string that the SAPI keeps for the request.
@@ -129,13 +130,6 @@ pub fn memory_limit() -> Option<u64> {
 pub fn add_header(line: &str) {
     // SAFETY: a request is running, and the SAPI copies the line.
     bailout::defer(|| unsafe { sys::sapi_add_header_ex(line.as_ptr() as _, line.len(), true as _, true as _) });
-}
-
-/// Writes a line to PHP's error log.
-pub fn log(line: &str) {
-    let line = CString::new(line.replace('\0', "\\0")).unwrap_or_default();
-    // SAFETY: this is one of PHP's threads, and the logger only reads the line.
-    bailout::defer(|| unsafe { sys::php_log_err_with_severity(line.as_ptr() as _, libc::LOG_NOTICE) });
 }
 
 /// Whether this is no real request, but opcache running its preload script while PHP starts.

@@ -2,8 +2,7 @@
 
 use std::ffi::CStr;
 
-use crate::module::Module;
-use crate::{Call, Return, guard, sys};
+use crate::{Call, Return, sys};
 
 pub struct Signature {
     pub name: &'static CStr,
@@ -39,33 +38,23 @@ pub enum Type {
 }
 
 /// A table for a module's entry, which is never freed.
-pub(crate) fn table<M: Module>() -> *const sys::zend_function_entry {
+pub(crate) fn table(signatures: &[Signature], handler: sys::zif_handler) -> *const sys::zend_function_entry {
     // SAFETY: zeroes are null pointers and an absent handler, which is how the table ends.
     let end: sys::zend_function_entry = unsafe { std::mem::zeroed() };
-    let entries = M::FUNCTIONS.iter().map(|signature| {
+    let entries = signatures.iter().map(|signature| {
         // The first row describes the result, and has the number of required parameters for a name.
         let required = signature.parameters.iter().filter(|parameter| parameter.default.is_none()).count();
         let mut rows = vec![row(required as _, signature.returns, None)];
         rows.extend(signature.parameters.iter().map(|it| row(it.name.as_ptr(), it.kind, it.default)));
         sys::zend_function_entry {
             fname: signature.name.as_ptr(),
-            handler: Some(handler::<M>),
+            handler,
             arg_info: rows.leak().as_ptr(),
             num_args: signature.parameters.len() as u32,
             ..end
         }
     });
     Vec::from_iter(entries.chain([end])).leak().as_ptr()
-}
-
-/// Serves all of a module's functions, and tells them apart by name.
-extern "C" fn handler<M: Module>(frame: *mut sys::zend_execute_data, result: *mut sys::zval) {
-    // SAFETY: the frame is running one of the module's functions, which have names.
-    let name = unsafe { crate::value::bytes((*(*frame).func).common.function_name) };
-    let Some(signature) = M::FUNCTIONS.iter().find(|it| it.name.to_bytes() == name) else { return };
-    if guard::entry("function", || (signature.body)(Call(frame), Return(result))).is_none() {
-        guard::entry("fallback", || (signature.fallback)(Call(frame), Return(result)));
-    }
 }
 
 #[cfg(php_union_types)]

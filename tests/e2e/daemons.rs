@@ -62,15 +62,15 @@ fn workers_that_drop_their_privileges_keep_their_profiles_private() {
 #[test]
 fn a_long_profile_is_compacted_and_whole_after_setuid_or_chroot() {
     require!(Root, Native, Extension("posix"));
-    // The timeline of 20,000 ticks a second passes the size for compacting, until the size of the file has fallen.
+    // Each chunk repeats the labels, so the file soon passes the size for compacting. It runs until the size has fallen.
     let code = "function job() { spin(50); }
         while (!$paths = glob('profiles/*.prof')) { usleep(1000); }
         $file = fopen($paths[0], 'r');
         $argv[1] === 'chroot' && function_exists('chroot') ? mkdir('jail') && chroot('jail') : posix_setuid(65534);
+        for ($i = 0; $i < 60; $i++) { Prof\\label(str_repeat('k', 900) . $i, str_repeat('v', 1000)); }
         for ($largest = $ns = 0; ($size = fstat($file)['size']) >= $largest; $largest = $size) { $ns += lap('job'); }
         report([$ns + lap('job')]);";
-    let runs = ["setuid", "chroot"]
-        .map(|way| Php::code(code).extension("posix").arg(way).mode(Mode::Sample).set("period", FASTEST).spawn());
+    let runs = ["setuid", "chroot"].map(|way| Php::code(code).extension("posix").arg(way).mode(Mode::Sample).spawn());
     for ran in runs.map(|php| php.finish().clean()) {
         let profile = ran.profile();
         assert_eq!(profile.state(), State::Finished);

@@ -49,8 +49,8 @@ fn the_memory_limit(mode: Mode) {
 }
 
 fn endless_recursion(mode: Mode) {
-    // On PHP 7.4, each traced call takes C stack, which runs out first.
-    if mode == Mode::Trace {
+    // With threads, PHP 7.4 cannot be kept from taking C stack for each traced call.
+    if mode == Mode::Trace && installation().zts {
         require!(Since(80000));
     }
     let php = Php::code(&(three_deep("again();") + "function again() { again(); }")).ini("memory_limit", "16M");

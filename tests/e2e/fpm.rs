@@ -62,16 +62,6 @@ fn a_pool_can_enable_profiling_and_ini_get_sees_it() {
 }
 
 #[test]
-fn a_trace_that_is_not_allowed_is_sampled_and_names_the_line_to_add() {
-    require!(Fpm);
-    let server = Site::default().fpm();
-    server.get("/work.php?prof_enable=1&prof_mode=trace").ok();
-    let (profile, log) = (&server.profiles().finished(1)[0], server.log());
-    assert!(profile.mode() == Mode::Sample && profile.warns_of("prof.allow_trace"), "{profile:?}");
-    assert!(log.len() == 1 && log[0].contains("prof.allow_trace"), "{log:?}");
-}
-
-#[test]
 fn a_relative_directory_is_refused() {
     require!(Fpm);
     let server = Site::default().ini("prof.dir", "profiles").ini("prof.enable", 1).fpm();

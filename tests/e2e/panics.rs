@@ -70,6 +70,8 @@ fn a_panic_at_any_entry_leaves_the_program_as_it_was() {
         };
         let php = template.clone().bare().ini("zend_extension", built("prof-debug.so").display());
         let php = php.mode(mode).set("allow_attach", "1").set("inject_panic", entry);
+        // Before 8.2, the command line closes standard error before the last entries.
+        let php = php.ini("error_log", template.scratch.join(format!("log{at}")).display());
         let mut php =
             if entry == "try a system call" { php.through([&launcher]).through(["fail"]) } else { php }.spawn();
         if entry == "serve prof attach" {
@@ -78,7 +80,7 @@ fn a_panic_at_any_entry_leaves_the_program_as_it_was() {
         }
         let ran = php.finish();
         assert_eq!((ran.status, &ran.stdout), (bare.status, &bare.stdout), "{entry}: {}", ran.stderr);
-        if !ran.stderr.contains(&format!("injected into {entry}")) {
+        if !(ran.scratch.read(&format!("log{at}")) + &ran.stderr).contains(&format!("injected into {entry}")) {
             unreached.lock().unwrap().push(entry);
         }
     });

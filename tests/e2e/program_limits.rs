@@ -104,7 +104,7 @@ fn a_script_cannot_choose_a_directory_outside_open_basedir() {
 fn memory_levels_off_with_ever_new_files() {
     require!(Native);
     let code = "class Source {
-            public $context, $rest = '<?php usleep(0);';
+            public $context, $rest = '<?php mt_rand();';
             function stream_open() { return true; } function stream_stat() { return []; } function stream_set_option() {}
             function stream_read() { [$rest, $this->rest] = [$this->rest, '']; return $rest; }
             function stream_eof() { return $this->rest === ''; }

@@ -12,7 +12,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use anyhow::{Result, bail};
 use fastrand::Rng;
 use prof_profile::rollup::{Amount, Rollup};
-use prof_profile::{Batch, Frame, Function, Metric, Node, NodeId, Profile, Recorder, Summary, Writer, dir, read};
+use prof_profile::{Batch, Frame, Function, Metric, Node, NodeId, Profile, ProfileBuilder, Summary, Writer, dir, read};
 
 const MS: u64 = 1_000_000;
 const MINUTE: u64 = 60_000 * MS;
@@ -46,7 +46,7 @@ impl Seeds {
         // About log-normal, with a median of 73 ms and one request in 2,000 over a second.
         let normal = (0..12).map(|_| self.random.f64()).sum::<f64>() - 6.0;
         let duration_ns = (73e6 * (0.8 * normal).exp()) as u64;
-        let (mut recorder, ticks) = (Recorder::default(), (duration_ns + self.random.u64(..PERIOD)) / PERIOD);
+        let (mut recorder, ticks) = (ProfileBuilder::default(), (duration_ns + self.random.u64(..PERIOD)) / PERIOD);
         for _ in 0..ticks {
             let moment = self.random.u64(..self.ends[self.ends.len() - 1]);
             let node = self.copy(NodeId(self.ends.partition_point(|&end| end <= moment) as u32), &mut recorder);
@@ -79,7 +79,7 @@ impl Seeds {
         (summary, recorder.take_batch())
     }
 
-    fn copy(&self, node: NodeId, recorder: &mut Recorder) -> NodeId {
+    fn copy(&self, node: NodeId, recorder: &mut ProfileBuilder) -> NodeId {
         let from = &self.profile.stacks;
         let parent = from[node].parent.map(|parent| self.copy(parent, recorder));
         let (frame, stacks) = (from[from[node].frame], &mut recorder.stacks);

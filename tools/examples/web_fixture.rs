@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use prof_profile::{
-    Frame, Function, Kind, Label, MemoryPoint, Metric, Mode, Node, Recorder, Sample, SourceFile, Stamp, Summary, Writer,
+    Frame, Function, Kind, Label, MemoryPoint, Metric, Mode, Node, ProfileBuilder, Sample, SourceFile, Stamp, Summary,
+    Writer,
 };
 use serde::Deserialize;
 
@@ -48,7 +49,7 @@ struct Call {
 fn main() -> anyhow::Result<()> {
     let dir: PathBuf = std::env::args_os().nth(1).expect("a directory").into();
     let description: Description = serde_json::from_reader(std::io::stdin().lock())?;
-    let mut recorder = Recorder::new(&[Metric::Wall, Metric::Cpu]);
+    let mut recorder = ProfileBuilder::new(&[Metric::Wall, Metric::Cpu]);
     let mut summary = Summary {
         period_ns: PERIOD_NS,
         id: description.id,

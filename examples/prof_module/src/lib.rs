@@ -24,7 +24,7 @@ struct ProfModule;
 prof_zend::export_module!(ProfModule);
 
 // What C modules call module globals: one value for each thread that runs requests.
-prof_zend::per_request!(fn with_spans: Option<Spans> = None);
+prof_zend::per_thread!(fn with_spans: Option<Spans> = None);
 
 /// MINIT registers the ini entries and functions that are declared here, and MSHUTDOWN removes them.
 impl Module for ProfModule {
@@ -56,7 +56,9 @@ impl Module for ProfModule {
     fn request_shutdown() {
         let Some(spans) = with_spans(Option::take).flatten() else { return };
         if let Err(cause) = spans.write(dir()) {
-            request::log(&format!("prof_module: cannot write the profile: {cause}. Set prof_module.dir."));
+            prof_zend::error_log::write(&format!(
+                "prof_module: cannot write the profile: {cause}. Set prof_module.dir."
+            ));
         }
     }
 

@@ -4,10 +4,10 @@ use std::io;
 use std::path::PathBuf;
 use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
-use prof_profile::{Function, Kind, Metric, Mode, NodeId, Recorder, Summary, Writer, dir};
+use prof_profile::{Function, Kind, Metric, Mode, NodeId, ProfileBuilder, Summary, Writer, dir};
 
 pub struct Spans {
-    recorder: Recorder,
+    recorder: ProfileBuilder,
     /// The innermost open span, or the script.
     open: NodeId,
     script: Vec<u8>,
@@ -17,7 +17,7 @@ pub struct Spans {
 
 impl Spans {
     pub fn start(script: Vec<u8>) -> Self {
-        let mut recorder = Recorder::new(&[Metric::Wall, Metric::Calls]);
+        let mut recorder = ProfileBuilder::new(&[Metric::Wall, Metric::Calls]);
         let root = recorder.stacks.function(Function::named(Kind::Script, script.clone()));
         let open = recorder.stacks.call(None, root, 0);
         recorder.add(Metric::Calls, open, 1);

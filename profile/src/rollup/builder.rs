@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Amount, GroupKey, Lot, packed};
 use crate::batch::Sum;
-use crate::{Batch, Profile, Recorder, Recording, State, Summary, endpoint};
+use crate::{Batch, Profile, ProfileBuilder, Recording, State, Summary, endpoint};
 
 /// In one roll-up. Requests for further ones are summed under [`endpoint::OTHERS`].
 pub const MAX_ENDPOINTS: usize = 500;
@@ -110,7 +110,7 @@ impl Rollup {
     /// What goes into the file. `id` should be made from the present time, so that it sorts after every request in
     /// the roll-up.
     pub fn finish(self, id: String, period_ns: u64) -> (Summary, Batch) {
-        let mut recorder = Recorder::default();
+        let mut recorder = ProfileBuilder::default();
         recorder.stacks = self.profile.stacks;
         let tables = recorder.take_batch();
         let mut summary = Summary { run: id.clone(), id, finished: true, rollup_ns: period_ns, ..self.common };

@@ -1,6 +1,6 @@
 //! Taking the tracer's cost out of a trace.
 
-use prof_profile::{Function, Kind, Metric, NodeId, Profile, Recorder, Summary, read};
+use prof_profile::{Function, Kind, Metric, NodeId, Profile, ProfileBuilder, Summary, read};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -15,7 +15,7 @@ fn trees(most_ns: u64, most_calls: u64) -> impl Strategy<Value = Tree> {
 }
 
 fn corrected(tree: &Tree, call_cost_ps: u64) -> Profile {
-    let mut recorder = Recorder::new(&[Metric::Wall, Metric::Calls]);
+    let mut recorder = ProfileBuilder::new(&[Metric::Wall, Metric::Calls]);
     for (at, (parent, wall_ns, calls)) in tree.iter().enumerate() {
         let parent = (at > 0).then(|| NodeId(parent.index(at) as u32));
         let function = recorder.stacks.function(Function::named(Kind::User, at.to_string()));

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use prof_profile::{
-    Batch, Frame, Function, Kind, Metric, Node, NodeId, Op, OpCounts, Profile, Recorder, Sample, SourceFile, Stacks,
-    Stamp, Summary, Writer, read,
+    Batch, Frame, Function, Kind, Metric, Node, NodeId, Op, OpCounts, Profile, ProfileBuilder, Sample, SourceFile,
+    Stacks, Stamp, Summary, Writer, read,
 };
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -153,7 +153,7 @@ fn intern(stacks: &mut Stacks, stack: Stack) -> NodeId {
 
 /// Does the steps on a recorder. The last batch holds what follows the last [`Step::EndBatch`].
 pub fn record(steps: &[Step]) -> Vec<Batch> {
-    let mut recorder = Recorder::default();
+    let mut recorder = ProfileBuilder::default();
     let mut batches = Vec::new();
     let mut first_frames = BTreeMap::new();
     for (time_ns, step) in (0..).zip(steps.iter().cloned()) {

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use prof_profile::rollup::{MAX_ENDPOINTS, Rollup};
-use prof_profile::{Batch, Function, Kind, Label, Metric, Profile, Recorder, Recording, Summary, endpoint, read};
+use prof_profile::{Batch, Function, Kind, Label, Metric, Profile, ProfileBuilder, Recording, Summary, endpoint, read};
 use proptest::collection::vec;
 use proptest::prelude::*;
 
@@ -67,7 +67,7 @@ proptest! {
 fn rounded_times_keep_their_sum() {
     let mut rollup = Rollup::default();
     for n in 0..200 {
-        let mut recorder = Recorder::default();
+        let mut recorder = ProfileBuilder::default();
         let function = recorder.stacks.function(Function::named(Kind::Builtin, "md5"));
         let node = recorder.stacks.call(None, function, 0);
         // By itself, this would always be rounded down by 1.4%.

@@ -1,20 +1,11 @@
 //! Hooks on every call: observers from PHP 8.0, and the executor's overrides for what those do not see.
 
+mod hooks;
 #[cfg(php_observers)]
 mod observer;
-#[cfg(not(php_observes_builtins))]
 mod overrides;
 
-use crate::{Frame, Live};
-
-pub trait Hooks {
-    fn is_tracing() -> bool;
-    /// A function starts, or a generator resumes. This may be called while nothing is traced.
-    fn begin(frame: Frame<Live>);
-    /// The frame at this address ends or yields, and may have been freed. A bailout skips this, as may a frame that
-    /// began before the trace.
-    fn end(frame: usize);
-}
+pub use hooks::Hooks;
 
 /// What `phpinfo()` says of these hooks.
 pub const DESCRIPTION: &str = if cfg!(php_observes_builtins) {
@@ -29,24 +20,33 @@ pub const DESCRIPTION: &str = if cfg!(php_observes_builtins) {
 pub fn register<H: Hooks>() {
     #[cfg(php_observers)]
     observer::register::<H>();
-    #[cfg(not(php_observes_builtins))]
-    overrides::register::<H>();
+    overrides::install::<H>(!cfg!(php_observes_builtins), !cfg!(php_observers));
+}
+
+/// Hooks the calls in what this request compiles from now on, in a PHP without threads that has not been given
+/// [`register`]. [`unhook_request`] must follow once that code is gone.
+pub fn hook_request<H: Hooks>() {
+    overrides::install::<H>(true, true);
+}
+
+pub fn unhook_request() {
+    overrides::uninstall();
 }
 
 /// Gives hooks to the functions that this request ran before it was traced.
-pub fn awaken<H: Hooks>() {
+pub fn hook_earlier_functions<H: Hooks>() {
     #[cfg(php_observers)]
-    observer::awaken::<H>();
+    observer::hook_declined::<H>();
 }
 
-/// Must be called before each request runs code.
+/// Must be called after each request.
 pub fn reset() {
     #[cfg(php_observers)]
     observer::reset();
 }
 
 /// Runs `measure` with a function that makes a call on a frame of its own, through the engine's hooks and ours.
-pub fn rehearse<H: Hooks, R>(measure: impl FnOnce(&mut dyn FnMut(u32)) -> R) -> R {
+pub fn with_test_call<H: Hooks, R>(measure: impl FnOnce(&mut dyn FnMut(u32)) -> R) -> R {
     use crate::sys;
     // SAFETY: zeroes are null pointers and numbers.
     let (mut function, mut frame): (sys::zend_op_array, [sys::zend_execute_data; 2]) = unsafe { std::mem::zeroed() };
@@ -59,7 +59,8 @@ pub fn rehearse<H: Hooks, R>(measure: impl FnOnce(&mut dyn FnMut(u32)) -> R) -> 
     frame[0].func = (&raw mut function).cast();
     let frame = frame.as_mut_ptr();
     #[cfg(php_observers)]
-    return observer::rehearse::<H, R>(frame, measure);
-    #[cfg(not(php_observers))]
-    overrides::rehearse::<H, R>(frame, measure)
+    if !overrides::has_user_hook() {
+        return observer::with_test_call::<H, R>(frame, measure);
+    }
+    overrides::with_test_call::<H, R>(frame, measure)
 }

@@ -1,10 +1,10 @@
 //! The observer API, which asks once per function and request for handlers.
 
-use super::Hooks;
+use super::hooks::Hooks;
 use crate::guard::contain;
-use crate::{Frame, sys};
+use crate::{Live, sys};
 
-crate::per_request! {
+crate::per_thread! {
     /// The functions that were given no handlers, in case a trace starts later.
     fn with_declined: Vec<usize> = Vec::new()
 }
@@ -18,7 +18,7 @@ pub fn reset() {
     with_declined(Vec::clear);
 }
 
-pub fn awaken<H: Hooks>() {
+pub fn hook_declined<H: Hooks>() {
     #[cfg(php_late_observers)]
     for function in with_declined(std::mem::take).unwrap_or_default() {
         // SAFETY: the function lasts as long as the request, has been asked about, and has no handlers of ours.
@@ -32,9 +32,9 @@ pub fn awaken<H: Hooks>() {
 /// Where handlers cannot be added later, a function gets them at once, and they lie dormant.
 extern "C" fn choose<H: Hooks>(frame: *mut sys::zend_execute_data) -> sys::zend_observer_fcall_handlers {
     let declined = contain("choose handlers", || {
-        let function = Frame::live(frame).function().filter(|_| cfg!(php_late_observers) && !H::is_tracing());
+        let function = Live::frame(frame).function().filter(|_| cfg!(php_late_observers) && !H::is_tracing());
         let lasting = function.filter(|function| function.lasting_identity().is_some());
-        lasting.and_then(|function| with_declined(|declined| declined.push(function.address)))
+        lasting.and_then(|function| with_declined(|declined| declined.push(function.address())))
     });
     match declined.unwrap_or(Some(())) {
         Some(()) => sys::zend_observer_fcall_handlers { begin: None, end: None },
@@ -43,7 +43,7 @@ extern "C" fn choose<H: Hooks>(frame: *mut sys::zend_execute_data) -> sys::zend_
 }
 
 extern "C" fn begin<H: Hooks>(frame: *mut sys::zend_execute_data) {
-    contain("begin a call", || H::begin(Frame::live(frame)));
+    contain("begin a call", || H::begin(Live::frame(frame)));
 }
 
 extern "C" fn end<H: Hooks>(frame: *mut sys::zend_execute_data, _: *mut sys::zval) {
@@ -51,7 +51,10 @@ extern "C" fn end<H: Hooks>(frame: *mut sys::zend_execute_data, _: *mut sys::zva
 }
 
 /// Fills in the function's cache by hand, so that no other observer is asked about it.
-pub fn rehearse<H: Hooks, R>(frame: *mut sys::zend_execute_data, measure: impl FnOnce(&mut dyn FnMut(u32)) -> R) -> R {
+pub fn with_test_call<H: Hooks, R>(
+    frame: *mut sys::zend_execute_data,
+    measure: impl FnOnce(&mut dyn FnMut(u32)) -> R,
+) -> R {
     // SAFETY: both numbers are set at startup.
     let (first, slots) = unsafe { (sys::zend_observer_fcall_op_array_extension, sys::zend_op_array_extension_handles) };
     let (begin, end) = (begin::<H> as *const () as usize, end::<H> as *const () as usize);

@@ -8,7 +8,7 @@ use std::process::Command;
 use std::time::{Duration, UNIX_EPOCH};
 
 use prof_profile::rollup::Rollup;
-use prof_profile::{Batch, Function, Label, Recorder, Summary, Writer, dir};
+use prof_profile::{Batch, Function, Label, ProfileBuilder, Summary, Writer, dir};
 use prof_tests::*;
 use pyroscope::{Pyroscope, Turn, now_ms};
 
@@ -54,8 +54,8 @@ impl Machine {
 
 /// `leaves` stacks that each end in `work`, after 3 ns of which 2 are on the processor.
 fn stacks(depth: usize, leaves: usize) -> Batch {
-    let mut recorder = Recorder::default();
-    let call = |recorder: &mut Recorder, parent, name: String| {
+    let mut recorder = ProfileBuilder::default();
+    let call = |recorder: &mut ProfileBuilder, parent, name: String| {
         let function = recorder.stacks.function(Function::named(Kind::Span, name));
         recorder.stacks.call(parent, function, 0)
     };

@@ -104,7 +104,7 @@ fn clean(files: Vec<Stored>, args: &Args, tally: &mut Tally) -> Result<()> {
             break;
         }
         let is_idle = || fs::File::open(&file.path).map(|open| !is_draft(&file.path) && !dir::has_writer(&open));
-        match if args.dry_run { is_idle() } else { dir::remove_if_idle(&file.path) } {
+        match if args.dry_run { is_idle() } else { prof_profile::remove_if_idle(&file.path) } {
             Ok(true) => {
                 (tally.deleted, tally.freed, tally.left) = (tally.deleted + 1, tally.freed + file.size, tally.left - 1);
                 if args.dry_run {

@@ -14,7 +14,7 @@ pub const MS: u64 = 1_000_000;
 
 pub struct Sketch {
     pub summary: Summary,
-    pub recorder: Recorder,
+    pub recorder: ProfileBuilder,
 }
 
 impl Sketch {
@@ -28,7 +28,7 @@ impl Sketch {
             peak_memory: 2 << 20,
             ..Summary::default()
         };
-        Self { summary, recorder: Recorder::new(&[Metric::Wall]) }
+        Self { summary, recorder: ProfileBuilder::new(&[Metric::Wall]) }
     }
 
     /// Frames are joined by ` > `, and each is `name`, `name @file:declaration` or `/script`, then perhaps ` #line`.

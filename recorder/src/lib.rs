@@ -1,0 +1,25 @@
+//! From PHP's frames to the names and stacks of a profile. It never calls PHP, starts no thread and touches no file.
+//!
+//! A [`Walk`] is a stack as it was read through some [`prof_vm::Memory`]. The [`Recorder`] names its frames with the
+//! process's [`SymbolTable`], adds the open [`Markers`], and gives the stack's node. [`Ticks`] says when to sample, and
+//! [`Recorder::blame`] finds the stack that a tick saw, which may have changed since.
+
+#![forbid(unsafe_code)]
+
+mod blame;
+mod builder;
+mod markers;
+mod names;
+mod places;
+mod recorder;
+pub mod redact;
+mod symbols;
+mod ticks;
+mod walk;
+
+pub use markers::{Marker, MarkerId, Markers};
+pub use names::{COMPILE, GC, Names, SHUTDOWN, STARTUP, TRUNCATED, make_room};
+pub use recorder::{Chunk, Recorder};
+pub use symbols::{Named, SymbolTable, Unreadable};
+pub use ticks::{Clocks, CpuDebt, Tick, Ticks};
+pub use walk::{Step, Walk};

@@ -1,0 +1,135 @@
+//! The functions of one profile: which row each symbol and each marker's text has, and how many there may be.
+
+use std::sync::Arc;
+
+use prof_profile::{FileId, Function, FunctionId, Kind, SourceFile, Stacks, Summary};
+use prof_vm::{Identity, Memory};
+use rustc_hash::FxHashMap;
+
+use crate::symbols::{Named, Symbol, SymbolTable, Unreadable};
+
+pub const STARTUP: &str = "[startup]";
+pub const SHUTDOWN: &str = "[shutdown]";
+pub const TRUNCATED: &str = "[truncated]";
+pub const COMPILE: &str = "[compile]";
+pub const GC: &str = "[gc]";
+const ENGINE: [&str; 5] = [STARTUP, SHUTDOWN, TRUNCATED, COMPILE, GC];
+
+/// Further closures or anonymous classes on one line share a name.
+const MAX_ON_A_LINE: usize = 8;
+/// Further spans, statements and hosts are `[truncated]`.
+const MAX_LABELS: usize = 10_000;
+/// So are further functions, and the code of further files.
+const MAX_FUNCTIONS: usize = 200_000;
+const MAX_FILES: usize = 50_000;
+
+pub struct Names {
+    symbols: Arc<SymbolTable>,
+    known: FxHashMap<Identity, Option<FunctionId>>,
+    engine: [Option<FunctionId>; ENGINE.len()],
+    /// The fingerprints of the functions that would have each name, in the order of their numbers.
+    namesakes: FxHashMap<FunctionId, Vec<u64>>,
+    /// When each file was first compiled, in nanoseconds since 1970.
+    compiled_ns: FxHashMap<FileId, u64>,
+    labels: usize,
+    is_full: bool,
+}
+
+impl Names {
+    pub fn new(symbols: Arc<SymbolTable>) -> Self {
+        let (known, engine, namesakes, compiled_ns, labels, is_full) = Default::default();
+        Self { symbols, known, engine, namesakes, compiled_ns, labels, is_full }
+    }
+
+    pub fn of<M: Memory>(&mut self, function: prof_vm::Function<M>, stacks: &mut Stacks) -> Named<FunctionId> {
+        let Some(identity) = function.identity() else {
+            return if function.is_builtin() == Some(true) { Ok(None) } else { Err(Unreadable) };
+        };
+        if let Some(&known) = self.known.get(&identity) {
+            return Ok(known);
+        }
+        let id = self.symbols.of(function)?.map(|symbol| self.add(&symbol, stacks));
+        // What only looks like a function must not be mistaken for a later one at its address.
+        if M::IS_LIVE || !identity.is_lasting() {
+            make_room(&mut self.known).insert(identity, id);
+        }
+        Ok(id)
+    }
+
+    /// The function that has been seen running at this address, if it is one that stays there.
+    pub fn lasting(&self, address: usize) -> Option<FunctionId> {
+        Some(Identity::if_lasting(address)).filter(|it| it.is_lasting()).and_then(|it| *self.known.get(&it)?)
+    }
+
+    /// The function for one of the engine's own names, such as [`COMPILE`].
+    pub fn engine(&mut self, name: &str, stacks: &mut Stacks) -> FunctionId {
+        self.text(Kind::Engine, name.as_bytes(), stacks)
+    }
+
+    /// The function for a frame that is no function of PHP's.
+    pub fn text(&mut self, kind: Kind, name: &[u8], stacks: &mut Stacks) -> FunctionId {
+        if let Some(at) = ENGINE.iter().position(|it| kind == Kind::Engine && it.as_bytes() == name) {
+            return *self.engine[at].get_or_insert_with(|| stacks.function(Function::named(kind, name)));
+        }
+        let function = Function::named(kind, name);
+        stacks.find_function(&function).unwrap_or_else(|| {
+            self.labels += 1;
+            if self.labels <= MAX_LABELS { stacks.function(function) } else { self.engine(TRUNCATED, stacks) }
+        })
+    }
+
+    pub fn compiled_ns(&self, file: FileId) -> Option<u64> {
+        self.compiled_ns.get(&file).copied()
+    }
+
+    pub fn warn_if_full(&self, summary: &mut Summary) {
+        if self.is_full {
+            let limits = format!("{MAX_FILES} files or {MAX_FUNCTIONS} functions");
+            summary.warn(&format!("There were over {limits}. Later ones are {TRUNCATED}."));
+        }
+    }
+
+    fn add(&mut self, symbol: &Symbol, stacks: &mut Stacks) -> FunctionId {
+        let Some(first) = self.add_within_limits(symbol, stacks) else {
+            self.is_full = true;
+            return self.engine(TRUNCATED, stacks);
+        };
+        let Some(fingerprint) = symbol.fingerprint else { return first };
+        let namesakes = self.namesakes.entry(first).or_default();
+        if !namesakes.contains(&fingerprint) && namesakes.len() < MAX_ON_A_LINE {
+            namesakes.push(fingerprint);
+        }
+        match namesakes.iter().position(|&known| known == fingerprint).unwrap_or(MAX_ON_A_LINE) {
+            0 => first,
+            number => {
+                let mut function = stacks[first].clone();
+                let end = function.name.len() - usize::from(function.name.ends_with(b"}"));
+                function.name.splice(end..end, format!("#{}", number + 1).into_bytes());
+                stacks.function(function)
+            }
+        }
+    }
+
+    fn add_within_limits(&mut self, symbol: &Symbol, stacks: &mut Stacks) -> Option<FunctionId> {
+        let has_room = stacks.functions().len() < MAX_FUNCTIONS;
+        let file = match symbol.path.clone().map(|path| SourceFile { path, ..SourceFile::default() }) {
+            Some(file) if has_room && stacks.files().len() < MAX_FILES => Some(stacks.file(file)),
+            Some(file) => Some(stacks.find_file(&file)?),
+            None => None,
+        };
+        if let Some((file, compiled_ns)) = file.zip(symbol.compiled_ns) {
+            self.compiled_ns.entry(file).or_insert(compiled_ns);
+        }
+        let function = Function { kind: symbol.kind, name: symbol.name.clone(), file, line: symbol.line };
+        if has_room { Some(stacks.function(function)) } else { stacks.find_function(&function) }
+    }
+}
+
+/// Empties a cache that is large: code that is compiled again and again has ever new identities.
+pub fn make_room<K, V>(cache: &mut FxHashMap<K, V>) -> &mut FxHashMap<K, V> {
+    const MAX_CACHED: usize = 1 << 16;
+    if cache.len() >= MAX_CACHED {
+        cache.clear();
+    }
+    cache
+}
