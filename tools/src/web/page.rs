@@ -22,8 +22,7 @@ const REPORT_MODULES: &[&str] = embed!("src", ".js":
     "owners" "relations" "app" "graphs" "strip" "tiles" "findings" "summary" "functions" "source" "details" "controls"
     "report");
 /// An endpoint's page is a report, so these come on top of a report's.
-const SITE_MODULES: &[&str] =
-    embed!("src", ".js": "traffic" "charts" "site" "endpoints" "overview" "sides" "compare" "list" "start-site");
+const SITE_MODULES: &[&str] = embed!("src", ".js": "traffic" "charts" "site" "endpoint-table" "endpoint" "overview" "sides" "compare" "list" "start-site");
 const REPORT_STYLES: &[&str] = embed!("style", ".css": "base" "widgets" "report");
 
 /// What `data::pack` returns, as a page can hold it.

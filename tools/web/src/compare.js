@@ -7,7 +7,7 @@ import { UNITS, capitalised, formatCount, formatShare } from "./format.js";
 import { labelsOf } from "./names.js";
 import { searchFor } from "./search.js";
 import { sidesCard } from "./sides.js";
-import { focusOnSlash, siteHeader } from "./site.js";
+import { adviceCard, focusOnSlash, siteHeader } from "./site.js";
 import { formatSpan, urlOf } from "./traffic.js";
 import { card, dataTable, notice, numberCell, place, prose, tile, wideCell } from "./widgets.js";
 
@@ -209,13 +209,14 @@ export function showComparison({ comparison, whyNone, choice }, server) {
   const parts = comparison && comparisonParts(comparison, choice);
   const subject = choice ? (choice.selection.endpoint ?? "All endpoints") : (comparison?.outcome.title ?? "");
   const title = `${subject}: ${choice?.isTail || comparison?.names[1] === "slow" ? "slow against usual" : "before and after"}`;
-  const sides = choice && sidesCard(choice);
+  const advice = server && choice?.traffic.last === 0 && adviceCard(server);
+  const sides = choice && !advice ? sidesCard(choice) : undefined;
   const header = siteHeader(
     { page: "Compare", title, facts: [], server, warnings: comparison?.outcome.warnings },
     ...(sides?.tools ?? []),
   );
   if (choice) header.keep(choice.selection);
-  const top = parts?.top ?? h("section", { class: "card" }, notice(...prose(whyNone ?? "")));
+  const top = parts?.top || advice || h("section", { class: "card" }, notice(...prose(whyNone ?? "")));
   fill(
     document.body,
     header.element,

@@ -13,6 +13,11 @@ export function formatTime(ns) {
   return ns === 0 ? "0" : scaled(ns, 1000, ["ns", "µs", "ms", "s"]);
 }
 
+/** The time of many requests together, which may be hours. @param {number} ns */
+export function formatLongTime(ns) {
+  return ns < 600e9 ? formatTime(ns) : scaled(ns / 1e9, 60, ["s", "min", "h"]);
+}
+
 /** @param {number} bytes */
 export function formatBytes(bytes) {
   return scaled(bytes, 1024, ["B", "KiB", "MiB", "GiB", "TiB"]);

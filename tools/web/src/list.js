@@ -4,7 +4,7 @@ import { arrowThrough, button, fill, h } from "./dom.js";
 import { counted, formatBytes, formatCount, formatDate, formatShare, formatTime } from "./format.js";
 import { reportUrl } from "./requests.js";
 import { adviceCard, aimDetector, focusOnSlash, follow, siteHeader } from "./site.js";
-import { formatSpan, urlOf } from "./traffic.js";
+import { selectedTime, timeInUrl, urlOf } from "./traffic.js";
 import { notice, numberCell, wideCell } from "./widgets.js";
 
 /** @import { SlowRequest } from "./requests.js" */
@@ -36,7 +36,7 @@ function figureCells({ mode, status, failed, duration, cpu, peakMemory }) {
 /** @param {Listing} firstListing @param {Server} server */
 export function showList(firstListing, server) {
   const query = new URLSearchParams(location.search);
-  const time = { from: Number(query.get("from")) || null, to: Number(query.get("to")) || null };
+  const time = timeInUrl();
   // Left to itself, a browser would put the last visit's values back into the controls, and ticks into other rows.
   const fresh = { autocomplete: "off" };
   const placeholder = "Filter by URL, id, label, mode or status  /";
@@ -152,7 +152,7 @@ export function showList(firstListing, server) {
   const styleOf = (/** @type {number} */ at) => `${at > 4 ? "number" : ""} ${[3, 5, 6].includes(at) ? "optional" : ""}`;
   const titles = LIST_TITLES.map((title, at) => h("th", { class: styleOf(at) }, title));
   const table = h("table", {}, h("thead", {}, h("tr", {}, titles)), body);
-  const span = (time.from || time.to) && formatSpan({ from: time.from ?? 0, to: time.to ?? Date.now() });
+  const span = selectedTime(time);
   const header = siteHeader(
     { page: "Profiles", title: "Profiles", facts: [], server },
     span ? h("a", { class: "chip", href: "profiles" }, span) : null,

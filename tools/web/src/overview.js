@@ -1,31 +1,33 @@
-// The page that `prof serve` opens on, and an endpoint's page, which is a report with that endpoint's traffic on top.
+// The page that `prof serve` opens on.
 
 import { histogramCard, trafficCard } from "./charts.js";
 import { button, fill, h } from "./dom.js";
-import { counted, formatShare, formatTime } from "./format.js";
-import { endpointsCard } from "./endpoints.js";
-import { showReport } from "./report.js";
+import { counted, formatLongTime, formatShare } from "./format.js";
+import { endpointsCard } from "./endpoint-table.js";
 import { slowestCard } from "./requests.js";
 import { adviceCard, aimDetector, follow, siteHeader } from "./site.js";
-import { comparisonLinks, formatSpan, percentileTile, requestsTile, selectedTime, spanOf, urlOf } from "./traffic.js";
+import {
+  comparisonLinks,
+  formatSpan,
+  percentileTile,
+  requestsTile,
+  selectedTime,
+  spanOf,
+  timeInUrl,
+  urlOf,
+} from "./traffic.js";
 import { notice, tile } from "./widgets.js";
 
+/** @import { EndpointData } from "./endpoint.js" */
 /** @import { Server } from "./site.js" */
 /** @import { Selection, Traffic } from "./traffic.js" */
 /**
- * @typedef {{traffic: Traffic, report: string}} EndpointData
  * @typedef {{traffic: Traffic, endpoints: Record<string, EndpointData>}} OverviewData
  *   A file holds the pages of its costliest endpoints.
  */
 
 const RECENT_MINUTES = { "15 min": 15, "1 hour": 60, "6 hours": 360, "24 hours": 1440 };
 const SLOWEST_SHOWN = 5;
-
-/** The time that this page's URL selects. @returns {Selection} */
-function timeInUrl() {
-  const query = new URLSearchParams(location.search);
-  return { from: Number(query.get("from")) || null, to: Number(query.get("to")) || null };
-}
 
 /** @param {Traffic} traffic */
 function overviewTiles(traffic) {
@@ -34,7 +36,7 @@ function overviewTiles(traffic) {
   return [
     requestsTile(traffic),
     .../** @type {const} */ (["p50", "p95", "p99"]).map((name) => percentileTile(traffic, name)),
-    tile("Total time", formatTime(all.total), cpu, counted(endpoints.length, "endpoint")),
+    tile("Total time", formatLongTime(all.total), cpu, counted(endpoints.length, "endpoint")),
   ];
 }
 
@@ -73,8 +75,9 @@ export function showOverview({ traffic: firstTraffic, endpoints: pages }, server
   /** @param {Traffic} traffic @param {boolean} isAsked whether the reader has just chosen it */
   function show(traffic, isAsked) {
     latest = traffic;
-    const [isEmpty, time] = [traffic.all.requests === 0, selectedTime(traffic)];
+    const [isEmpty, time] = [traffic.all.requests === 0, selectedTime(traffic.selection)];
     for (const part of content) part.hidden = isEmpty;
+    chart.element.hidden ||= traffic.buckets.length < 2 && !time;
     if (advice) advice.hidden = traffic.last > 0;
     nothing.hidden = !isEmpty || traffic.last === 0;
     if (isAsked) {
@@ -102,46 +105,4 @@ export function showOverview({ traffic: firstTraffic, endpoints: pages }, server
   show(firstTraffic, true);
   const update = server && follow(() => urlOf("overview.json", timeInUrl()), show, header.offline);
   addEventListener("popstate", () => update?.());
-}
-
-/** @param {EndpointData} data @param {Server | null} server */
-export async function showEndpoint({ traffic, report }, server) {
-  const { selection } = traffic;
-  const { endpoint } = selection;
-  const { p50, p95, p99 } = traffic.all;
-  const time = selectedTime(traffic);
-  const allTime =
-    server && time && h("a", { class: "chip", href: urlOf("./", { endpoint }), title: "Show all times" }, time);
-  const chart = trafficCard(
-    server
-      ? {
-          choose: (span) => location.assign(urlOf("./", { endpoint, ...span })),
-          releaseUrl: (at) => urlOf("compare", { ...selection, at }),
-        }
-      : {},
-  );
-  const histogram = histogramCard();
-  chart.show(traffic);
-  histogram.show(traffic);
-  const back = h(
-    "a",
-    { class: "link", href: urlOf(server ? "./" : location.pathname, timeInUrl()) },
-    "← All endpoints",
-  );
-  await showReport(report, {
-    title: endpoint ?? "",
-    toolbar: h(
-      "div",
-      { class: "links trail" },
-      back,
-      allTime,
-      server && h("span", { class: "tools" }, comparisonLinks(selection)),
-    ),
-    tiles: [
-      requestsTile(traffic),
-      tile("Median (p50)", formatTime(p50), `p95 ${formatTime(p95)}`, `p99 ${formatTime(p99)}`),
-    ],
-    charts: h("div", { class: "beside" }, chart.element, histogram.element),
-    slowest: traffic.slowest,
-  });
 }

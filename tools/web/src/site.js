@@ -35,7 +35,7 @@ export function siteHeader({ page, title, facts, server, warnings = [] }, ...too
     server && h("nav", {}, links),
     h("div", { class: "tools" }, tools, theme.button),
   );
-  const top = identity(title, [...facts, ...(server ? [server.places] : [])], server && "./");
+  const top = identity(title, [...facts, ...(server?.places ? [server.places] : [])], server && "./");
   const element = h("header", { class: "top site" }, top, bar, itemList("warnings", warnings), offline);
   document.title = `${title} · prof`;
 
@@ -53,7 +53,7 @@ export function adviceCard({ places, advice }) {
     "section",
     { class: "card advice" },
     h("h2", {}, "No profiles yet"),
-    h("p", {}, `They appear here as they arrive in ${places}.`),
+    h("p", {}, `They appear here as they arrive in ${places || "the default directories"}.`),
     steps,
   );
 }

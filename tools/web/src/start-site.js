@@ -2,8 +2,9 @@
 
 import { showComparison } from "./compare.js";
 import { embeddedText } from "./dom.js";
+import { showEndpoint } from "./endpoint.js";
 import { showList } from "./list.js";
-import { showEndpoint, showOverview } from "./overview.js";
+import { showOverview } from "./overview.js";
 import { showFailure } from "./widgets.js";
 
 async function startSite() {

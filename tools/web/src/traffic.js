@@ -41,6 +41,13 @@ export function urlOf(page, fields) {
   return given.length > 0 ? `${page}?${query}` : page;
 }
 
+/** The time that this page's URL selects. A field that is no moment counts as missing. @returns {Selection} */
+export function timeInUrl() {
+  const query = new URLSearchParams(location.search);
+  const [from, to] = ["from", "to"].map((name) => new Date(Number(query.get(name))).getTime() || null);
+  return { from, to };
+}
+
 /** The time that the buckets cover. @param {Traffic} traffic @returns {Span} */
 export function spanOf({ buckets, step }) {
   const from = buckets[0]?.start ?? 0;
@@ -60,10 +67,11 @@ export function formatSpan({ from, to }) {
   return format.formatRange(from, Math.max(from, to));
 }
 
-/** The selected time in words, if one is selected. @param {Traffic} traffic */
-export function selectedTime({ selection: { from, to }, first }) {
-  if (to) return formatSpan({ from: from ?? first, to });
-  return from ? `Since ${formatSpan({ from, to: from })}` : undefined;
+/** The selected time in words, if one is selected. @param {Selection} selection */
+export function selectedTime({ from, to }) {
+  if (from && to) return formatSpan({ from, to });
+  const edge = from ?? to;
+  return edge ? `${from ? "Since" : "Until"} ${formatSpan({ from: edge, to: edge })}` : undefined;
 }
 
 /** Links to the comparisons that suit a selection. @param {Selection} selection */
@@ -93,6 +101,7 @@ export function requestsTile(traffic) {
 
 /** @param {Traffic} traffic @param {"p50" | "p95" | "p99"} percentile */
 export function percentileTile({ all }, percentile) {
-  const meaning = { p50: "Half are slower", p95: "1 in 20 is slower", p99: "1 in 100 is slower" };
-  return tile(percentile === "p50" ? "Median (p50)" : percentile, formatTime(all[percentile]), meaning[percentile]);
+  const oneIn = { p50: 2, p95: 20, p99: 100 }[percentile];
+  const meaning = all.requests < oneIn ? "Too few requests to tell" : `1 in ${oneIn} is slower`;
+  return tile(percentile === "p50" ? "Median (p50)" : percentile, formatTime(all[percentile]), meaning);
 }

@@ -5,7 +5,20 @@ import { execFileSync } from "node:child_process";
 
 import { PROF } from "./support.js";
 
-const SCALES = { "": 1, "%": 1, ns: 1, µs: 1e3, ms: 1e6, s: 1e9, B: 1, KiB: 2 ** 10, MiB: 2 ** 20, GiB: 2 ** 30 };
+const SCALES = {
+  "": 1,
+  "%": 1,
+  ns: 1,
+  µs: 1e3,
+  ms: 1e6,
+  s: 1e9,
+  min: 60e9,
+  h: 3600e9,
+  B: 1,
+  KiB: 2 ** 10,
+  MiB: 2 ** 20,
+  GiB: 2 ** 30,
+};
 
 /** What a command prints with `--json`. */
 export const prof = (...args) => JSON.parse(execFileSync(PROF, [...args, "--json"], { stdio: "pipe" }));

@@ -39,7 +39,9 @@ test("the list follows a directory, and each row opens its report", async (t) =>
 
 test("the advice for an empty directory fills that directory", async (t) => {
   const dir = join(freshDir(), "my profiles");
-  const page = await open(t, await serve(dir));
+  const site = await serve(dir);
+  await (await open(t, `${site}compare`)).getByText("No profiles yet").waitFor();
+  const page = await open(t, site);
   const [command, ini] = await page.locator("pre").allTextContents();
   const cwd = freshDir();
   writeFileSync(join(cwd, "script.php"), "<?php usleep(5000);");

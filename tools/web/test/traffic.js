@@ -148,6 +148,17 @@ test("slow requests can be set against usual ones", async (t) => {
   assert.match((await rowsOf(page, "[aria-label='Changes']"))[0][0], /^rebuild/);
 });
 
+test("nonsense in a page's URL falls back to the defaults", async (t) => {
+  const page = await open(t, site);
+  for (const path of ["", "profiles", "compare"]) {
+    await page.goto(`${site}${path}?from=1e99&to=x&at=-1&before=5&after=-&upto=99999999999999999999&tick=none`);
+    await page
+      .getByRole("link", { name: /GET \/orders/ })
+      .first()
+      .waitFor();
+  }
+});
+
 test("the overview is one file with its endpoints' pages", async (t) => {
   const page = await open(t, written("overview.html", "report", "--overview", dir));
   await assertEndpoints(page);

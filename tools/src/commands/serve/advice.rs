@@ -21,7 +21,7 @@ pub fn advice(dirs: &Dirs) -> Vec<Advice> {
             code: format!("{}prof run -- php script.php", variable.unwrap_or_default()),
         },
         Advice {
-            text: format!("For web requests, put this into php.ini and restart the server. {access}"),
+            text: format!("For every web request, put this into php.ini and restart the server. {access}"),
             code: format!("prof.enable = 1{}", setting.unwrap_or_default()),
         },
         Advice { text: "If none appears, this says why:".into(), code: "sudo prof doctor".into() },

@@ -1,7 +1,7 @@
 // The overview's table of endpoints.
 
 import { arrowThrough, button, fill, h } from "./dom.js";
-import { formatBytes, formatCount, formatMean, formatTime } from "./format.js";
+import { formatBytes, formatCount, formatLongTime, formatMean, formatTime } from "./format.js";
 import { searchFor } from "./search.js";
 import { aimDetector, focusOnSlash } from "./site.js";
 import { card, notice, numberCell, shareCell, wideCell } from "./widgets.js";
@@ -13,8 +13,8 @@ const FIRST_ENDPOINTS = 15;
  * @type {{key: keyof Figures, title: string, format: (value: number) => string, style?: string}[]} */
 const ENDPOINT_COLUMNS = [
   { key: "requests", title: "Requests", format: formatCount },
-  { key: "total", title: "Total time", format: formatTime },
-  { key: "cpu", title: "Total CPU", format: formatTime, style: "optional" },
+  { key: "total", title: "Total time", format: formatLongTime },
+  { key: "cpu", title: "Total CPU", format: formatLongTime, style: "optional" },
   { key: "p50", title: "p50", format: formatTime },
   { key: "p95", title: "p95", format: formatTime },
   { key: "p99", title: "p99", format: formatTime },
@@ -32,15 +32,16 @@ export function endpointsCard(pageOf) {
     spellcheck: "false",
   });
   const headings = ENDPOINT_COLUMNS.map(({ key, title, style = "" }) => {
-    const attributes = { scope: "col", class: `number ${style}`, colspan: key === "total" && 2 };
+    const attributes = { scope: "col", class: `number ${style}` };
     return h(
       "th",
       attributes,
       button({}, () => change(() => (order = key)), title),
     );
   });
+  const titles = headings.toSpliced(2, 0, h("th", { scope: "col", class: "number" }, "Share"));
   const [body, none] = [h("tbody"), notice("No endpoint matches.")];
-  const table = h("table", {}, h("thead", {}, h("tr", {}, h("th", { scope: "col" }, "Endpoint"), headings)), body);
+  const table = h("table", {}, h("thead", {}, h("tr", {}, h("th", { scope: "col" }, "Endpoint"), titles)), body);
   const more = button({ class: "link" }, () => change(() => (limit = Infinity)));
   const element = card("Endpoints", filter, table, none, more);
   element.classList.add("endpoints");
