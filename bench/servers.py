@@ -35,6 +35,12 @@ class Server:
     def workers(self) -> list[int]:
         return [int(pid) for pid in Path(f"/proc/{self.master}/task/{self.master}/children").read_text().split()]
 
+    def cpu_seconds(self) -> tuple[float, float]:
+        """Of the workers so far: that of all their threads, and that of prof's."""
+        tasks = [task for pid in self.workers() for task in Path(f"/proc/{pid}/task").iterdir()]
+        times = [(int((task / "schedstat").read_text().split()[0]) / 1e9, (task / "comm").read_text()) for task in tasks]
+        return sum(seconds for seconds, _ in times), sum(seconds for seconds, name in times if name.startswith("prof-"))
+
     def wrk(self, paths: list[str], requests: int, connections: int) -> tuple[float, int]:
         """Requests the paths in turn. Returns the seconds taken, and how many responses were not 200."""
         options = ["-t1", f"-c{connections}", "-d100s", "--timeout", "100s", "-s", str(BENCH / "requests.lua")]

@@ -1,29 +1,34 @@
-"""Each mode on Debian's applications, to which prof was not tuned."""
+"""Each mode on Debian's applications."""
 
 from collections.abc import Iterator
 
 from bench.applications import PROGRAMS, WEBSITES
 from bench.lab import Lab, bare_time, times
-from bench.php import MODES, NONE
+from bench.php import ALLOC, MODES, NONE, TRACE
 from bench.servers import site
-from bench.table import Table
+from bench.table import Table, at_most
 from bench.timing import Rounds, alternate
 
 SECONDS = 12
+TRACE_TARGETS = {"wordpress": 1.2, "laravel": 1.35}
+ALLOC_TARGET = 1.15
 
 
 def time_modes(lab: Lab, name: str) -> Rounds:
     if name in PROGRAMS:
         return lab.compare(MODES, PROGRAMS[name](lab), SECONDS)
-    root, path = WEBSITES[name](lab)
+    root, path = WEBSITES[name](lab) if name in WEBSITES else (None, "/")
     with site(lab, root) as running:
         return alternate({setup.name: running.fpm(setup).timed(path) for setup in (NONE, *MODES)}, lab.share(SECONDS))
 
 
 def measure(lab: Lab) -> Iterator[Table]:
-    table = Table("run time", "through", "bare", "rounds", *(setup.name for setup in MODES))
-    for name in lab.chosen(*WEBSITES, *PROGRAMS):
-        rounds = time_modes(lab, name)
+    judged = "trace's target", f"alloc at most {ALLOC_TARGET}x"
+    table = Table("run time", "through", "bare", "rounds", *(setup.name for setup in MODES), *judged)
+    for name in lab.chosen("wordpress", *WEBSITES, *PROGRAMS):
+        rounds, target = time_modes(lab, name), TRACE_TARGETS.get(name)
         ratios = (times(rounds.ratio(setup.name)) for setup in MODES)
-        table.add(name, "CLI" if name in PROGRAMS else "FPM", bare_time(rounds), len(rounds), *ratios)
+        trace = f"{target}x: {at_most(rounds.ratio(TRACE.name), target)}" if target else ""
+        alloc = "" if name in PROGRAMS else at_most(rounds.ratio(ALLOC.name), ALLOC_TARGET)
+        table.add(name, "CLI" if name in PROGRAMS else "FPM", bare_time(rounds), len(rounds), *ratios, trace, alloc)
     yield table

@@ -12,11 +12,11 @@ from bench.table import Table, at_most, verdict
 def overhead(lab: Lab) -> Table:
     steady = SAMPLE.plus("prof.period=1ms").named("`period=1ms`")
     setups = [SAMPLE, steady, EXCIMER]
-    table = Table("overhead", "bare", "rounds", "prof", steady.name, "Excimer", "at most 2%", "at most Excimer's")
+    table = Table("overhead", "bare", "rounds", "prof", steady.name, "Excimer", "at most 1%", "at most Excimer's")
     for name in lab.chosen("calls", *LIBRARIES[:2]):
         rounds = lab.compare(setups, workload(name), 60)
         overheads = [rounds.overhead(setup.name) for setup in setups]
-        verdicts = at_most(overheads[0], 2), at_most(rounds.overhead(SAMPLE.name, EXCIMER.name), 0)
+        verdicts = at_most(overheads[0], 1), at_most(rounds.overhead(SAMPLE.name, EXCIMER.name), 0)
         table.add(name, bare_time(rounds), len(rounds), *map(percent, overheads), *verdicts)
     return table
 

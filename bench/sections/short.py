@@ -45,7 +45,7 @@ def measure_one(lab: Lab, way: str, setup: Setup, length: float) -> float:
     with site(lab, BENCH / "truth") as running:
         server = running.fpm(replace(started.plus(PERIOD, f"bench.laps={laps}"), writes=False))
         server.wrk(["/phases.php?ms=0"], 1, 1)
-        command = [PROF, "attach", str(server.workers()[0]), "--for", "10m", "--mode", setup.name]
+        command = [str(PROF), "attach", str(server.workers()[0]), "--for", "10m", "--mode", setup.name]
         with subprocess.Popen(
             command if way == "attach" else ["true"], stderr=subprocess.PIPE, env=ENVIRONMENT
         ) as tool:

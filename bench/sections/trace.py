@@ -39,22 +39,22 @@ def share_of_tideways(rounds: Rounds) -> Estimate:
 
 
 def overhead(lab: Lab) -> Table:
-    names = ("empty observer", "prof", "Tideways", "Xdebug", "prof's overhead / Tideways's", "at most 1/3")
+    names = ("empty observer", "prof", "Tideways", "Xdebug", "prof's overhead / Tideways's", "target", "")
     table = Table("run time", "bare", "rounds", *names)
     real = []
     for name in lab.chosen("calls", *LIBRARIES, "wordpress"):
         rounds, xdebug = time_both(lab, name)
         share = share_of_tideways(rounds)
         ratios = (times(rounds.ratio(setup.name)) for setup in SETUPS)
-        judged = at_most(share, 1 / 3) if name == "calls" else ""
-        table.add(name, bare_time(rounds), len(rounds), *ratios, f"{xdebug:.1f}x", share.show(".2f"), judged)
+        judged = ("1/3", at_most(share, 1 / 3)) if name == "calls" else ("", "")
+        table.add(name, bare_time(rounds), len(rounds), *ratios, f"{xdebug:.1f}x", share.show(".2f"), *judged)
         real += [share] * (name != "calls")
     if len(real) > 1:
         # Noise can put an overhead at or below zero, where no geometric mean exists.
         value = statistics.geometric_mean(max(share.value, 0.05) for share in real)
         spread = math.hypot(*((share.high - share.low) / 2 / max(share.value, 0.05) for share in real)) / len(real)
         mean = Estimate(value, value * (1 - spread), value * (1 + spread))
-        table.add("geometric mean, without calls", *[""] * 6, mean.show(".2f"), at_most(mean, 1 / 3))
+        table.add("geometric mean, without calls", *[""] * 6, mean.show(".2f"), "1/4", at_most(mean, 1 / 4))
     return table
 
 

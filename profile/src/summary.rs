@@ -14,6 +14,8 @@ pub enum Mode {
 impl Mode {
     /// The values of the `mode` setting.
     pub const SETTINGS: [Self; 4] = [Self::Sample, Self::Trace, Self::Opcode, Self::Alloc];
+    /// The same, for a sentence.
+    pub const CHOICES: &str = "sample, trace, opcode or alloc";
 
     pub fn name(self) -> &'static str {
         ["sample", "trace", "opcode", "alloc", "spans"][self as usize]

@@ -17,7 +17,7 @@ pub const BATCH_EVERY: Duration = Duration::from_millis(400);
 static BUDGET: PerProcess<Mutex<Budget>> = PerProcess::new();
 
 /// A bucket of ticks for one process. A request that is profiled now and then finds it full, while constant profiling
-/// empties it within five seconds, and then gets no more than flows in.
+/// empties it within five seconds.
 struct Budget {
     ticks: f64,
     at: Instant,
@@ -32,13 +32,16 @@ impl Default for Budget {
 impl Budget {
     const CAPACITY: f64 = 2500.0;
     const REFILL_PER_SECOND: f64 = 100.0;
+    /// A shorter time refills nothing. In a busy pool of many workers, each waits for most of the time.
+    const PAUSE: Duration = Duration::from_millis(500);
     /// Below this many, the period grows.
     const LOW: f64 = 60.0;
     /// Starting and storing a profile costs about as much as this many ticks.
     const PER_PROFILE: f64 = 4.0;
 
     fn spend(&mut self, ticks: f64, now: Instant) {
-        let refill = now.saturating_duration_since(self.at).as_secs_f64() * Self::REFILL_PER_SECOND;
+        let pause = now.saturating_duration_since(self.at);
+        let refill = if pause < Self::PAUSE { 0.0 } else { pause.as_secs_f64() * Self::REFILL_PER_SECOND };
         (self.ticks, self.at) = ((self.ticks + refill - ticks).clamp(0.0, Self::CAPACITY), now);
     }
 
@@ -126,6 +129,11 @@ mod tests {
                 assert!(last > COARSE * 8 / 10, "{last:?} for {request_ms} ms after {seconds} s");
             }
         }
+    }
+
+    #[test]
+    fn a_worker_that_waits_between_many_requests_settles_too() {
+        assert_eq!(periods(50, 300, 60).last(), Some(&COARSE));
     }
 
     #[test]

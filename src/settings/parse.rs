@@ -18,7 +18,7 @@ pub fn switch(text: &[u8]) -> Result<bool> {
 }
 
 pub fn mode(text: &[u8]) -> Result<Mode> {
-    Mode::from_setting(&lower(text)).ok_or("sample, trace, opcode or alloc")
+    Mode::from_setting(&lower(text)).ok_or(Mode::CHOICES)
 }
 
 /// A server's working directory changes with each script, so only the command line may name a relative path.

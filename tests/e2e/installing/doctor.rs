@@ -60,7 +60,7 @@ fn it_finds_settings_that_do_not_arrive() {
         .sh(&format!("mkdir -p {unit}; printf '[Service]\\nEnvironment=\"A=1\" \"PROF_MODE=alloc\"' >{unit}/a.conf"));
     assert_cured(&machine, "prof doctor", "PROF_MODE is set, but clear_env");
 
-    fix_for(&machine, "prof doctor --mode trace", "tracing is not allowed");
+    assert!(machine.sh("prof doctor --mode trace").contains("a traced request runs without opcache"));
     machine.sh(&format!("echo 'php_admin_flag[prof.allow_trace] = on' >>{POOL}"));
     assert_cured(&machine, "prof doctor", "a pool sets it too late");
     machine.sh("prof doctor --mode trace");

@@ -139,6 +139,6 @@ pub fn moment(typed: &str) -> Result<SystemTime, &'static str> {
         .ok_or("expected a duration such as 10m or 2h, or a moment in UTC such as 2027-01-31 14:00")
 }
 
-fn mode(typed: &str) -> Result<Mode, &'static str> {
-    Mode::from_setting(typed).ok_or("expected sample, trace, opcode or alloc")
+fn mode(typed: &str) -> Result<Mode, String> {
+    Mode::from_setting(typed).ok_or_else(|| format!("expected {}", Mode::CHOICES))
 }

@@ -81,7 +81,7 @@ impl Budget {
         });
         let mode = typed
             .mode
-            .map(|name| Mode::from_setting(name.trim()).context("`mode` must be sample, trace, opcode or alloc"));
+            .map(|name| Mode::from_setting(name.trim()).with_context(|| format!("`mode` must be {}", Mode::CHOICES)));
         let (metric, in_mode) = (metric.transpose()?, mode.transpose()?);
         let per = typed.per.map(|per| {
             ["test", "job"]

@@ -138,9 +138,10 @@ fn tracing(report: &mut Report, workers: &Workers, wanted: Option<Mode>) {
         report.fine("tracing is allowed");
     } else if workers.setting("allow_trace").is_some_and(|value| is_on(&value)) {
         report.problem("tracing is not allowed: allow_trace is read at startup, and a pool sets it too late", fix);
-    } else if wanted == Some(Mode::Trace) || is_trace(workers.setting("mode")) {
-        report.problem("tracing is not allowed, so a request that asks for it is sampled", fix);
-    } else {
-        report.note("tracing is not allowed; the other modes are", fix);
+    } else if is_trace(workers.setting("mode")) {
+        report.problem("tracing is not allowed at startup, so every profiled request runs without opcache", fix);
+    } else if wanted == Some(Mode::Trace) {
+        let words = "a traced request runs without opcache; Prof\\start() and a threaded server can only sample";
+        report.note(words, fix);
     }
 }
