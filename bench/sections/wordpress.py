@@ -19,12 +19,12 @@ Targets = list[tuple[Setup, float | None]]
 BUDGETED: Targets = [
     (SAMPLE.named("every request, default settings"), 99),
     (SPARSE_EXCIMER.named("every request, Excimer at 10 ms, storing nothing"), None),
+    (TRACE.named("every request traced"), 100 / 1.3),
 ]
 FIXED: Targets = [
     (IDLE.plus("prof.key=a-key-that-no-client-sends").named("loaded with a key, no request profiled"), 99),
     (SAMPLE.plus("prof.period=1ms").named("every request, `period=1ms`"), 96),
     (EXCIMER.named("every request, Excimer at 1 ms"), None),
-    (TRACE.named("every request traced"), 100 / 1.3),
 ]
 
 
@@ -68,6 +68,6 @@ def compare(lab: Lab, targets: Targets, lead_in: int) -> Table:
 
 def measure(lab: Lab) -> Iterator[Table]:
     for _ in lab.chosen("default"):
-        yield compare(lab, BUDGETED, 4 * CORES)
+        yield compare(lab, BUDGETED, 6 * CORES)
     for _ in lab.chosen("fixed"):
         yield compare(lab, FIXED, 0)

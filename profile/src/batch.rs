@@ -25,10 +25,20 @@ pub(crate) struct FunctionRow {
 pub(crate) struct Column {
     #[prost(enumeration = "Metric", tag = "1")]
     pub metric: i32,
+    /// If there are none, the values are those of the first nodes, in order.
     #[prost(uint32, repeated, tag = "2")]
     pub nodes: Vec<u32>,
     #[prost(uint64, repeated, tag = "3")]
     pub values: Vec<u64>,
+}
+
+impl Column {
+    /// With at least the values of these nodes. Where they are many, naming them would take more than all values do.
+    pub fn of(metric: Metric, nodes: Vec<u32>, all: &[u64]) -> Self {
+        let is_dense = 3 * nodes.len() > all.len();
+        let values = if is_dense { all.to_vec() } else { nodes.iter().map(|&node| all[node as usize]).collect() };
+        Self { metric: metric as i32, nodes: if is_dense { Vec::new() } else { nodes }, values }
+    }
 }
 
 /// How often each opline of one function has run below one stack. It stands for a node per opline that ran.
@@ -94,7 +104,7 @@ pub struct Batch {
 impl Batch {
     /// Roughly the memory that this batch holds.
     pub fn bytes(&self) -> usize {
-        let values: usize = self.columns.iter().map(|column| column.nodes.len() * 12).sum();
+        let values: usize = self.columns.iter().map(|column| column.values.len() * 12).sum();
         let counts: usize = self.op_counts.iter().map(|ops| ops.counts.len() + 48).sum();
         let live: usize = self.timeline.live.iter().map(|snapshot| snapshot.nodes.len() * 12).sum();
         let series = self.timeline.samples.len() * 32 + self.timeline.memory.len() * 16 + live;
@@ -126,7 +136,8 @@ impl Sum {
         for column in batch.columns {
             let values = self.columns[column.metric() as usize].get_or_insert_default();
             values.resize(sum.nodes.len() / 2, 0);
-            for (node, value) in column.nodes.into_iter().zip(column.values) {
+            let in_order = 0..if column.nodes.is_empty() { u32::MAX } else { 0 };
+            for (node, value) in column.nodes.into_iter().chain(in_order).zip(column.values) {
                 values[node as usize] = value;
             }
         }
@@ -164,7 +175,8 @@ impl Sum {
             ensure(row[0] as usize <= id && (row[1] as usize) < frames, "a stack has an unknown parent or frame")?;
         }
         for column in &batch.columns {
-            let valid = Metric::is_valid(column.metric) && column.nodes.len() == column.values.len();
+            let is_in_order = column.nodes.is_empty() && column.values.len() <= nodes;
+            let valid = Metric::is_valid(column.metric) && (is_in_order || column.nodes.len() == column.values.len());
             ensure(valid && known(&column.nodes), "a value has an unknown metric or stack")?;
         }
         for ops in &batch.op_counts {
@@ -191,8 +203,8 @@ impl Sum {
         let (mut batch, columns) = self.into_parts();
         for (metric, values) in Metric::ALL.into_iter().zip(columns) {
             let Some(values) = values else { continue };
-            let (nodes, values) = (0..).zip(values).filter(|&(_, value)| value != 0).unzip();
-            batch.columns.push(Column { metric: metric as i32, nodes, values });
+            let nodes = (0..).zip(&values).filter(|&(_, &value)| value != 0).map(|(node, _)| node);
+            batch.columns.push(Column::of(metric, nodes.collect(), &values));
         }
         batch
     }

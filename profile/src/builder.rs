@@ -117,9 +117,7 @@ impl ProfileBuilder {
 
 impl Totals {
     fn take(&mut self, metric: Metric) -> Column {
-        let nodes = Vec::from_iter(self.changed.drain().map(|node| node.0));
-        let values = nodes.iter().map(|&node| self.values[node as usize]).collect();
-        Column { metric: metric as i32, nodes, values }
+        Column::of(metric, self.changed.drain().map(|node| node.0).collect(), &self.values)
     }
 }
 

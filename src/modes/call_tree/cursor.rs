@@ -134,7 +134,8 @@ impl Cursor {
         place: impl FnOnce(Position, u32, &Node) -> Option<Position>,
     ) -> Option<(Position, &Node)> {
         let top = *self.entries.last().filter(|top| top.frame == frame.caller())?;
-        let id = self.recent.get(top.position.node(), frame.function_address() as u64)?;
+        let parent = top.position.node();
+        let id = self.recent.get((parent, self.tree.node(parent)), frame.function_address() as u64)?;
         let node = self.tree.node(id);
         let position = place(top.position, id, node)?;
         if self.entries.len() == self.entries.capacity() {
@@ -148,17 +149,18 @@ impl Cursor {
     #[inline(always)]
     pub fn callee(&mut self, function: Function<Live>) -> Option<u32> {
         let (parent, identity) = (self.top().position.node(), function.identity()?);
-        self.recent.get(parent, identity.bits()).or_else(|| self.find_callee(parent, identity, function))
+        let recent = self.recent.get((parent, self.tree.node(parent)), identity.bits());
+        recent.or_else(|| self.find_callee(parent, identity, function))
     }
 
     #[inline(never)]
     fn find_callee(&mut self, parent: u32, identity: Identity, function: Function<Live>) -> Option<u32> {
         let key = if identity.is_lasting() { identity.bits() } else { self.name(identity, function)?.0 };
-        let node = match self.find(parent, key) {
-            Some(node) => node,
-            None => self.name(identity, function).map(|(_, function)| self.add_or_fold(parent, key, function))?,
-        };
-        self.recent.set(parent, identity.bits(), node);
+        let (len, found) = (self.tree.len.load(Relaxed), self.find(parent, key));
+        let node = found.or_else(|| self.name(identity, function).map(|(_, it)| self.add_or_fold(parent, key, it)))?;
+        if node < len {
+            self.recent.set((parent, self.tree.node(parent)), identity.bits(), node);
+        }
         Some(node)
     }
 

@@ -1,9 +1,16 @@
-//! A cache of the calls that have been made: from the caller's node and the function to the callee's node.
+//! A cache of the calls that have been repeated: from the caller's node and the function to the callee's node.
+//!
+//! Most contexts of a web request are entered once, and a look here would wait for memory in vain. So the caller's
+//! node, which is at hand, has a filter that tells most of those calls that they have no row.
+
+use std::sync::atomic::Ordering::Relaxed;
 
 use bytemuck::Zeroable;
 
-/// It fits the processor's second-level cache, and holds the calls that a program repeats.
-const ROWS: usize = 1 << 14;
+use super::tree::Node;
+
+/// It fits the processor's second-level cache beside the program, and holds the calls that a program repeats.
+const ROWS: usize = 1 << 12;
 
 #[derive(Clone, Copy, Zeroable)]
 struct Row {
@@ -31,14 +38,18 @@ impl Recent {
 
     /// `function` is not 0.
     #[inline(always)]
-    pub fn get(&self, parent: u32, function: u64) -> Option<u32> {
-        let row = self.rows.get(self.place(parent, function))?;
+    pub fn get(&self, (parent, caller): (u32, &Node), function: u64) -> Option<u32> {
+        let place = self.place(parent, function);
+        (caller.repeated.load(Relaxed) >> (place % 32) & 1 != 0).then_some(())?;
+        let row = self.rows.get(place)?;
         (row.function == function && row.parent == parent).then_some(row.node)
     }
 
     #[inline(always)]
-    pub fn set(&mut self, parent: u32, function: u64, node: u32) {
-        self.rows[self.place(parent, function)] = Row { function, parent, node };
+    pub fn set(&mut self, (parent, caller): (u32, &Node), function: u64, node: u32) {
+        let place = self.place(parent, function);
+        caller.repeated.store(caller.repeated.load(Relaxed) | 1 << (place % 32), Relaxed);
+        self.rows[place] = Row { function, parent, node };
     }
 
     #[inline(always)]

@@ -33,6 +33,8 @@ pub struct Node {
     pub sibling: AtomicU32,
     pub parent: AtomicU32,
     pub function: AtomicU32,
+    /// The filter of the cache of repeated calls.
+    pub repeated: AtomicU32,
     pub depth: AtomicU16,
     /// Stops counting at 255.
     pub children: AtomicU8,
