@@ -5,11 +5,12 @@ use std::process::{Command, exit};
 use std::{env, fs};
 
 /// What PHP can do, and the version from which it can.
-const CAPABILITIES: [(&str, u32); 8] = [
+const CAPABILITIES: [(&str, u32); 9] = [
     ("php_observers", 80000),
     ("php_union_types", 80000),
     ("php_string_filenames", 80100),
     ("php_observes_builtins", 80200),
+    ("php_packed_zvals", 80200),
     ("php_late_observers", 80200),
     ("php_flags_called_closures", 80200),
     ("php_compile_position", 80200),

@@ -7,6 +7,7 @@
 #include <Zend/zend_generators.h>
 #include <Zend/zend_vm.h>
 #include <ext/standard/basic_functions.h>
+#include <ext/standard/file.h>
 #include <ext/standard/info.h>
 #include <php_main.h>
 #if PHP_VERSION_ID >= 80000
@@ -25,6 +26,7 @@ static const uint32_t PROF_MAY_BE_ANY = MAY_BE_ANY;
 _Bool prof_try(void (*work)(void *), void *data);
 zend_string *prof_string_new(const char *bytes, size_t len);
 void prof_unwrap_reference(zval *value);
+zval *prof_static_members(zend_class_entry *class);
 /* The name of the driver of a PDO or a PDOStatement, or null. */
 const char *prof_pdo_driver(const zend_object *object, _Bool is_statement);
 _Bool prof_has_put_in_environment(const char *name, size_t len);

@@ -15,7 +15,7 @@ from bench.shell import ROOT, Failure
 from bench.table import MISSED, replace_block
 
 DEFAULT = ["accuracy", "short", "versions", "sample", "trace", "opcode", "alloc", "api"]
-DEFAULT += ["wordpress", "endurance", "applications", "ways", "diff", "traffic", "commands", "planted"]
+DEFAULT += ["wordpress", "endurance", "applications", "context", "ways", "diff", "traffic", "commands", "planted"]
 PAGE = ROOT / "docs/benchmarks.md"
 
 

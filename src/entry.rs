@@ -46,6 +46,7 @@ impl Module for Prof {
         if !prof_zend::request::is_preloading() {
             hooks::hook_work_once();
             request::begin();
+            settings::is_per_job().unwrap_or(false).then(|| hooks::jobs::hook(Self::NAME));
         }
     }
 

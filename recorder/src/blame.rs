@@ -7,6 +7,7 @@
 use prof_profile::{Frame, NodeId};
 use prof_vm::{FrameCopy, Function, Memory, Stack};
 
+use crate::context::plan::Source;
 use crate::places::{Place, Position};
 use crate::recorder::Recorder;
 use crate::symbols::{Named, Unreadable};
@@ -63,7 +64,12 @@ impl Recorder {
             if let Some(leaf) = tick.leaf.filter(|_| index == 0) {
                 self.builder.push(leaf);
             } else if copy.function != 0 {
-                self.guess(memory, copy, index == 0)?.into_iter().for_each(|place| self.builder.push(place));
+                let call = || {
+                    let caller = tick.copy.frames().get(index + 1)?;
+                    let code = Function::at(memory?, caller.function).code()?;
+                    Some(Source::Call(code, code.at(caller.opline)?))
+                };
+                self.guess(memory, copy, index == 0)?.into_iter().for_each(|place| self.push_call(place, call));
             } else if let Some(memory) = memory {
                 // A placeholder stands for the generators that wait in `yield from`.
                 let mut stack = Stack::at(memory, copy.address);
@@ -81,7 +87,7 @@ impl Recorder {
         let Some(memory) = memory else {
             let (function, stacks) = (self.names.lasting(copy.function).ok_or(Unreadable)?, &mut self.profile.stacks);
             let frame = stacks.frame(Frame::at(function, stacks[function].line));
-            return Ok(Some(Place { frame, op: None, frameless: None }));
+            return Ok(Some(Place { frame, op: None, frameless: None, pattern: None, has_rules: false }));
         };
         self.place(Function::at(memory, copy.function), copy.opline, was_running)
     }

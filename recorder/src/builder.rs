@@ -18,6 +18,8 @@ pub struct StackBuilder {
     pub frames: Vec<FrameId>,
     /// Its innermost PHP frame: the position in `frames`, and the place.
     innermost: Option<(usize, Place)>,
+    /// How many frames there were once that one had been pushed, with those that come with it.
+    innermost_end: usize,
     /// The last stack that was built, as the next one mostly begins alike.
     previous: Vec<(FrameId, NodeId)>,
     has_seen_code: bool,
@@ -31,18 +33,33 @@ impl StackBuilder {
 
     #[inline]
     pub fn push(&mut self, place: Place) {
+        self.push_with_context(place, None);
+    }
+
+    /// `context` is a frame that stands between this one and what it calls.
+    #[inline]
+    pub fn push_with_context(&mut self, place: Place, context: Option<FrameId>) {
+        let caller = self.innermost.map(|(_, caller)| caller).filter(|_| self.innermost_end == self.frames.len());
         // An observed frameless call has a frame after all.
-        let is_pushed =
-            |(at, caller): (usize, Place)| caller.frameless == Some(place.frame) && at + 2 == self.frames.len();
-        if self.innermost.is_some_and(is_pushed) {
+        if caller.is_some_and(|caller| caller.frameless == Some(place.frame)) {
             return;
         }
-        if place.op.is_some() {
-            self.innermost = Some((self.frames.len(), place));
-        }
+        let pattern = match place.op {
+            Some(_) => place.frameless.and(place.pattern),
+            None => caller.filter(|caller| caller.frameless.is_none()).and_then(|caller| caller.pattern),
+        };
+        let at = self.frames.len();
         self.frames.push(place.frame);
-        self.frames.extend(place.frameless);
+        self.frames.extend(context.into_iter().chain(place.frameless).chain(pattern.filter(|_| self.has_context())));
+        if place.op.is_some() {
+            (self.innermost, self.innermost_end) = (Some((at, place)), self.frames.len());
+        }
         self.has_seen_code = true;
+    }
+
+    /// Counts of oplines have no place for context frames, so the stacks beside them have none either.
+    pub fn has_context(&self) -> bool {
+        self.opcode_name.is_none()
     }
 
     /// Adds a frame that has no line.

@@ -6,8 +6,11 @@
 
 #![forbid(unsafe_code)]
 
+mod additions;
+mod application;
 mod blame;
 mod builder;
+pub mod context;
 mod markers;
 mod names;
 mod places;
@@ -15,11 +18,14 @@ mod recorder;
 pub mod redact;
 mod symbols;
 mod ticks;
+mod waits;
 mod walk;
 
+pub use additions::Addition;
 pub use markers::{Marker, MarkerId, Markers};
 pub use names::{COMPILE, GC, Names, SHUTDOWN, STARTUP, TRUNCATED, make_room};
 pub use recorder::{Chunk, Recorder};
 pub use symbols::{Named, SymbolTable, Unreadable};
 pub use ticks::{Clocks, CpuDebt, Tick, Ticks};
+pub use waits::{Frames, Opening, Shares, shares};
 pub use walk::{Step, Walk};

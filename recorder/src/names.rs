@@ -6,6 +6,7 @@ use prof_profile::{FileId, Function, FunctionId, Kind, SourceFile, Stacks, Summa
 use prof_vm::{Identity, Memory};
 use rustc_hash::FxHashMap;
 
+use crate::additions::Context;
 use crate::symbols::{Named, Symbol, SymbolTable, Unreadable};
 
 pub const STARTUP: &str = "[startup]";
@@ -24,7 +25,8 @@ const MAX_FUNCTIONS: usize = 200_000;
 const MAX_FILES: usize = 50_000;
 
 pub struct Names {
-    symbols: Arc<SymbolTable>,
+    pub(crate) symbols: Arc<SymbolTable>,
+    pub(crate) context: Context,
     known: FxHashMap<Identity, Option<FunctionId>>,
     engine: [Option<FunctionId>; ENGINE.len()],
     /// The fingerprints of the functions that would have each name, in the order of their numbers.
@@ -32,13 +34,14 @@ pub struct Names {
     /// When each file was first compiled, in nanoseconds since 1970.
     compiled_ns: FxHashMap<FileId, u64>,
     labels: usize,
+    last_text: Option<FunctionId>,
     is_full: bool,
 }
 
 impl Names {
     pub fn new(symbols: Arc<SymbolTable>) -> Self {
-        let (known, engine, namesakes, compiled_ns, labels, is_full) = Default::default();
-        Self { symbols, known, engine, namesakes, compiled_ns, labels, is_full }
+        let (context, known, engine, namesakes, compiled_ns, labels, last_text, is_full) = Default::default();
+        Self { symbols, context, known, engine, namesakes, compiled_ns, labels, last_text, is_full }
     }
 
     pub fn of<M: Memory>(&mut self, function: prof_vm::Function<M>, stacks: &mut Stacks) -> Named<FunctionId> {
@@ -71,8 +74,13 @@ impl Names {
         if let Some(at) = ENGINE.iter().position(|it| kind == Kind::Engine && it.as_bytes() == name) {
             return *self.engine[at].get_or_insert_with(|| stacks.function(Function::named(kind, name)));
         }
+        // A loop mostly asks for the same again.
+        if let Some(last) = self.last_text.filter(|&last| stacks[last].kind == kind && stacks[last].name == name) {
+            return last;
+        }
         let function = Function::named(kind, name);
-        stacks.find_function(&function).unwrap_or_else(|| {
+        self.last_text = stacks.find_function(&function);
+        self.last_text.unwrap_or_else(|| {
             self.labels += 1;
             if self.labels <= MAX_LABELS { stacks.function(function) } else { self.engine(TRUNCATED, stacks) }
         })
@@ -83,6 +91,7 @@ impl Names {
     }
 
     pub fn warn_if_full(&self, summary: &mut Summary) {
+        self.context.warn_if_full(summary);
         if self.is_full {
             let limits = format!("{MAX_FILES} files or {MAX_FUNCTIONS} functions");
             summary.warn(&format!("There were over {limits}. Later ones are {TRUNCATED}."));
@@ -90,10 +99,13 @@ impl Names {
     }
 
     fn add(&mut self, symbol: &Symbol, stacks: &mut Stacks) -> FunctionId {
+        let template = self.context.as_template(symbol);
+        let symbol = template.as_ref().unwrap_or(symbol);
         let Some(first) = self.add_within_limits(symbol, stacks) else {
             self.is_full = true;
             return self.engine(TRUNCATED, stacks);
         };
+        self.context.note_function(first, symbol);
         let Some(fingerprint) = symbol.fingerprint else { return first };
         let namesakes = self.namesakes.entry(first).or_default();
         if !namesakes.contains(&fingerprint) && namesakes.len() < MAX_ON_A_LINE {

@@ -1,6 +1,6 @@
 //! From a function and the opline that it has saved to a frame of the profile.
 
-use prof_profile::{Frame, FrameId, Stacks};
+use prof_profile::{Frame, FrameId, Kind, Stacks};
 use prof_vm::{Function, Identity, Memory};
 use rustc_hash::FxHashMap;
 
@@ -15,6 +15,10 @@ pub struct Place {
     pub op: Option<(u32, u8)>,
     /// The built-in function that the opline calls without a frame.
     pub frameless: Option<FrameId>,
+    /// The pattern that the opline passes to a `preg_*` function.
+    pub pattern: Option<FrameId>,
+    /// Whether a context rule is about the function.
+    pub has_rules: bool,
 }
 
 /// What is known of a frame's position in its code.
@@ -110,7 +114,7 @@ fn find<M: Memory>(
     stacks: &mut Stacks,
 ) -> Named<Place> {
     let Some(id) = names.of(function, stacks)? else { return Ok(None) };
-    let code = function.code().filter(|_| stacks[id].file.is_some());
+    let code = function.code().filter(|_| stacks[id].file.is_some() || stacks[id].kind == Kind::View);
     // A frame that has saved no opline has only just begun.
     let opline = code.and_then(|code| code.at(position.opline).or_else(|| code.nth(0)));
     let callee = opline.and_then(|opline| names.of(opline.frameless_callee()?, stacks).ok()?);
@@ -119,7 +123,12 @@ fn find<M: Memory>(
         Some((first, last)) if first < last => (first, last),
         _ => (opline.and_then(|opline| opline.line()).unwrap_or(stacks[id].line), 0),
     };
+    let [line, last_line] = [line, last_line].map(|line| if line == 0 { 0 } else { names.context.line(id, line) });
+    let last_line = if last_line > line { last_line } else { 0 };
+    let pattern = code.zip(opline).and_then(|(code, opline)| names.context.pattern(code, opline, stacks));
     Ok(Some(Place {
+        pattern: pattern.map(|function| stacks.frame(Frame::at(function, 0))),
+        has_rules: names.context.has_rules(id),
         frame: stacks.frame(Frame { last_line, ..Frame::at(id, line) }),
         op: opline.and_then(|opline| Some((opline.index, opline.opcode()?))),
         frameless: callee.map(|function| stacks.frame(Frame::at(function, 0))),

@@ -3,16 +3,20 @@
 use std::sync::Arc;
 
 use prof_profile::{
-    Batch, FileId, FrameId, FunctionId, Kind, Metric, NamedFrame, NodeId, ProfileBuilder, Sample, Summary,
+    Batch, FileId, Frame, FrameId, FunctionId, Kind, Metric, NamedFrame, NodeId, ProfileBuilder, Sample, Summary,
 };
 use prof_vm::{Function, MAX_DELEGATORS, Memory, Stack};
 
+use crate::additions::Addition;
 use crate::builder::{MAX_DEPTH, StackBuilder};
+use crate::context::endpoint::Search;
+use crate::context::plan::Source;
 use crate::markers::{Marker, Markers};
 use crate::names::Names;
 use crate::places::{Place, Places, Position};
 use crate::redact;
 use crate::symbols::{Named, SymbolTable};
+use crate::waits::Waits;
 use crate::walk::{Step, Walk};
 
 pub struct Recorder {
@@ -21,6 +25,8 @@ pub struct Recorder {
     pub markers: Markers,
     pub(crate) names: Names,
     pub(crate) builder: StackBuilder,
+    pub(crate) endpoint: Search,
+    pub(crate) waits: Waits,
     places: Places,
     /// The outer end of the last very deep stack, and how many more may take it over before one is walked whole.
     outer_frames: Vec<FrameId>,
@@ -38,7 +44,8 @@ pub struct Chunk {
 impl Recorder {
     pub fn new(summary: Summary, symbols: Arc<SymbolTable>) -> Self {
         let (profile, markers, builder, places, outer_frames, spared_walks) = Default::default();
-        Self { summary, profile, markers, names: Names::new(symbols), builder, places, outer_frames, spared_walks }
+        let (names, (endpoint, waits)) = (Names::new(symbols), Default::default());
+        Self { summary, profile, markers, names, builder, endpoint, waits, places, outer_frames, spared_walks }
     }
 
     /// Says that the JIT may have compiled the code, which makes lines less sure.
@@ -69,9 +76,11 @@ impl Recorder {
 
     /// Adds a sample's times to its stack, and puts it on the timeline.
     pub fn charge(&mut self, sample: Sample) {
-        self.profile.add(Metric::Wall, sample.node(), sample.wall_ns);
-        self.profile.add(Metric::Cpu, sample.node(), sample.cpu_ns);
-        self.profile.timeline.push_sample(sample);
+        for sample in self.waits.divide(sample) {
+            self.profile.add(Metric::Wall, sample.node(), sample.wall_ns);
+            self.profile.add(Metric::Cpu, sample.node(), sample.cpu_ns);
+            self.profile.timeline.push_sample(sample);
+        }
     }
 
     /// The node of a stack that holds still while it is walked. `stack` may be called twice.
@@ -153,7 +162,7 @@ impl Recorder {
                 let was_running = seen.is_some_and(|it| it.may_have_moved && !markers.stand_on(walked.frame.address()));
                 let opline = seen.map_or_else(|| walked.frame.opline(), |seen| seen.opline);
                 if let Ok(Some(place)) = self.place(walked.function, opline, was_running) {
-                    self.builder.push(place);
+                    self.push_call(place, || Some(Source::Frame(walked.frame)));
                 }
             }
             Step::Marker(function) => self.builder.push_function(function, &mut self.profile.stacks),
@@ -163,6 +172,21 @@ impl Recorder {
             }
         });
         self.markers = markers;
+    }
+
+    /// Adds a frame, and what the context rules make of it.
+    #[inline]
+    pub(crate) fn push_call<M: Memory>(&mut self, mut place: Place, source: impl FnOnce() -> Option<Source<M>>) {
+        let (mut context, stacks) = (None, &mut self.profile.stacks);
+        if place.has_rules && self.builder.has_context() {
+            let own = stacks[place.frame];
+            match source().and_then(|source| self.names.context.read(own.function, source, stacks)) {
+                Some(Addition::Below(function)) => context = Some(stacks.frame(Frame::at(function, 0))),
+                Some(Addition::Instead(function)) => place.frame = stacks.frame(Frame { function, ..own }),
+                None => {}
+            }
+        }
+        self.builder.push_with_context(place, context);
     }
 
     pub(crate) fn end_stack(&mut self) -> NodeId {

@@ -6,6 +6,9 @@ use prof_profile::Kind;
 use prof_vm::{CodeId, Description, Function, Memory};
 use rustc_hash::FxHashMap;
 
+use crate::context::plan::Plan;
+use crate::context::rules::Rules;
+use crate::context::templates::Template;
 use crate::redact;
 
 /// A table that has this many is emptied. Only code that opcache has dropped or replaced makes it so large.
@@ -18,6 +21,7 @@ pub struct Unreadable;
 /// What a function has been turned into, or `Ok(None)` if it is left out of stacks.
 pub type Named<T> = Result<Option<T>, Unreadable>;
 
+#[derive(Clone)]
 pub struct Symbol {
     pub kind: Kind,
     pub name: Vec<u8>,
@@ -28,21 +32,32 @@ pub struct Symbol {
     pub compiled_ns: Option<u64>,
     /// For a function that is named by its place: what tells it from others on the same line.
     pub fingerprint: Option<u64>,
+    /// The context rules that are about it.
+    pub plan: Option<Arc<Plan>>,
+    /// The template that its class was compiled from, where the class says so.
+    pub template: Option<Arc<Template>>,
 }
 
 /// The symbols of the code that lasts beyond a request. A [`CodeId`] names one compilation, so an entry cannot go stale:
 /// after a file has changed or opcache has restarted, it is just never asked for again.
 #[derive(Default)]
-pub struct SymbolTable(Mutex<FxHashMap<CodeId, Option<Arc<Symbol>>>>);
+pub struct SymbolTable {
+    pub rules: Rules,
+    symbols: Mutex<FxHashMap<CodeId, Option<Arc<Symbol>>>>,
+}
 
 impl SymbolTable {
+    pub fn new(rules: Rules) -> Self {
+        Self { rules, symbols: Mutex::default() }
+    }
+
     pub fn of<M: Memory>(&self, function: Function<M>) -> Named<Arc<Symbol>> {
-        let Some(id) = function.code_id() else { return describe(function) };
-        let mut symbols = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let Some(id) = function.code_id() else { return describe(function, &self.rules) };
+        let mut symbols = self.symbols.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(known) = symbols.get(&id) {
             return Ok(known.clone());
         }
-        let symbol = describe(function)?;
+        let symbol = describe(function, &self.rules)?;
         // The memory of a closure or a script that has been freed may have been half overwritten.
         if M::IS_LIVE || function.lasting_identity().is_some() {
             if symbols.len() >= MAX_SYMBOLS {
@@ -54,8 +69,11 @@ impl SymbolTable {
     }
 }
 
-fn describe<M: Memory>(function: Function<M>) -> Named<Arc<Symbol>> {
-    let Description { name, class, file, line } = function.describe().ok_or(Unreadable)?;
+fn describe<M: Memory>(function: Function<M>, rules: &Rules) -> Named<Arc<Symbol>> {
+    let description = function.describe().ok_or(Unreadable)?;
+    let plan = rules.plan(function, &description).map(Arc::new);
+    let template = Template::of_twig(function, &description).map(Arc::new);
+    let Description { name, class, file, line } = description;
     let path = file.map(redact::script_path);
     let (name, kind, is_by_place) = match (name, &path) {
         (None, None) => return Ok(None),
@@ -74,7 +92,7 @@ fn describe<M: Memory>(function: Function<M>) -> Named<Arc<Symbol>> {
     let (line, fingerprint) =
         (if kind == Kind::Script { 1 } else { line }, is_by_place.then(|| function.fingerprint()));
     let (compiled_ns, fingerprint) = (function.compiled_ns(), fingerprint.flatten());
-    Ok(Some(Arc::new(Symbol { kind, name, path, line, compiled_ns, fingerprint })))
+    Ok(Some(Arc::new(Symbol { kind, name, path, line, compiled_ns, fingerprint, plan, template })))
 }
 
 /// `{closure}` after a namespace, or from PHP 8.4 `{closure:...}`.

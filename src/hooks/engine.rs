@@ -4,6 +4,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Acquire, Ordering::Release};
 
 use prof_profile::{FailedAllocation, Kind, Metric, Outcome};
+use prof_recorder::context::is_compiled_template;
 use prof_recorder::{COMPILE, GC, MarkerId};
 use prof_vm::Function;
 use prof_zend::engine::{self, FatalError};
@@ -35,8 +36,17 @@ impl engine::Hooks for Hooks {
     }
 
     fn leave_compiler(id: MarkerId, script: Option<Function<Live>>, bytes: u64) {
+        if let Some(path) = script.and_then(Function::file).filter(|path| is_compiled_template(path)) {
+            for_each_session(|session| {
+                session
+                    .profile
+                    .state()
+                    .into_iter()
+                    .for_each(|mut it| it.recorder.note_template(path.clone(), current_stack()));
+            });
+        }
         let amounts = [(Metric::Compiled, bytes)];
-        markers::close(id, Closing { script, amounts: if bytes > 0 { &amounts } else { &[] } });
+        markers::close(id, Closing { script, amounts: if bytes > 0 { &amounts } else { &[] }, waited_ns: None });
         if bytes > 0 && !prof_zend::request::is_command_line() {
             for_each_session(|session| _ = warn_of_cold_opcache(session));
         }

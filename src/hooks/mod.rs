@@ -2,6 +2,8 @@
 
 mod engine;
 mod fork;
+mod headers;
+pub mod jobs;
 mod process;
 mod waits;
 
@@ -11,6 +13,7 @@ pub use engine::hook_work_once;
 pub fn install() {
     engine::hook();
     fork::hook();
+    headers::hook();
     process::hook();
     waits::hook();
 }

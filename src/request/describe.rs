@@ -20,6 +20,7 @@ pub fn this_request(settings: &Settings) -> Summary {
         optimized: request::has_opcache()
             && ini::get(c"opcache.optimization_level").is_some_and(|level| level.value != b"0"),
         memory_limit: request::memory_limit().unwrap_or(0),
+        queries: Some(0),
         ..Summary::default()
     };
     if is_xdebug_active() {

@@ -1,7 +1,6 @@
 //! Opens and closes markers in every profile that is running.
 
-use prof_profile::Kind;
-use prof_recorder::MarkerId;
+use prof_recorder::{Frames, MarkerId, Opening};
 
 use super::running::{epoch, for_each_session};
 pub use crate::session::sampling::Closing;
@@ -11,11 +10,16 @@ prof_zend::per_thread!(fn with_serial: u64 = 0);
 /// Opens a marker with one or two frames, outermost first, on the running frame. Their names must hold no secret. Gives
 /// `None` if nothing is profiled.
 #[inline]
-pub fn open(frames: &[(Kind, &[u8])]) -> Option<MarkerId> {
+pub fn open(frames: Frames) -> Option<MarkerId> {
+    open_as(Opening { frames, others: &[], is_counted: true })
+}
+
+#[inline]
+pub fn open_as(opening: Opening) -> Option<MarkerId> {
     epoch()?;
     let serial = with_serial(|serial| std::mem::replace(serial, *serial + 1))?;
     let id = MarkerId { anchor: prof_zend::current_stack().next().map_or(0, |(frame, _)| frame.address()), serial };
-    for_each_session(|session| session.mode.open_marker(&session.profile, id, frames));
+    for_each_session(|session| session.mode.open_marker(&session.profile, id, opening));
     Some(id)
 }
 

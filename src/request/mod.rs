@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 
 use prof_profile::{Label, Outcome, Summary};
 use prof_recorder::CpuDebt;
-use prof_zend::{RequestView, engine, request};
+use prof_zend::{RequestRoots, RequestView, engine, request};
 
 use running::{ATTACHED, OWN, Which, with_running};
 pub use running::{epoch, for_each_session, own_session, with_session};
@@ -59,7 +59,7 @@ fn target() -> Option<Target> {
 
 fn profile_if_asked() -> Result<(), String> {
     let key = settings::key_of_request();
-    if key.is_none() && settings::ENABLE.switch(Time::Request)? != Some(true) {
+    if key.is_none() && (settings::ENABLE.switch(Time::Request)? != Some(true) || settings::is_per_job()?) {
         return Ok(());
     }
     let mut settings = Settings::read(&[])?;
@@ -130,6 +130,7 @@ fn stop(which: Which, complete: impl FnOnce(&mut Summary)) -> bool {
     let Some(mut guard) = session.profile.state() else { return false };
     let state = &mut *guard;
     state.memory.confirm(&mut state.recorder);
+    state.recorder.find_endpoint(&RequestRoots, true);
     let summary = &mut state.recorder.summary;
     // A shutdown function may lift the limit that was hit.
     if summary.outcome() == Outcome::Normal {

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use prof_profile::{Kind, Summary};
-use prof_recorder::{Clocks, MarkerId, Recorder};
+use prof_profile::Summary;
+use prof_recorder::{Clocks, MarkerId, Opening, Recorder};
 use prof_zend::RequestView;
 
 use super::pace::Pace;
@@ -82,8 +82,8 @@ pub trait Mode: Sync {
         sampling::attribute_ticks(profile);
     }
     /// A marker with one or two frames opens on the running frame.
-    fn open_marker(&self, profile: &RunningProfile, id: MarkerId, frames: &[(Kind, &[u8])]) {
-        sampling::open_marker(profile, id, frames);
+    fn open_marker(&self, profile: &RunningProfile, id: MarkerId, opening: Opening) {
+        sampling::open_marker(profile, id, opening);
     }
     /// The marker may be one that opened before this profile began.
     fn close_marker(&self, profile: &RunningProfile, id: MarkerId, closing: Closing) {

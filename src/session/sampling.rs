@@ -1,7 +1,7 @@
 //! Times by sampling, which is what a mode gets unless it says otherwise.
 
-use prof_profile::{Kind, Metric, NodeId};
-use prof_recorder::{Clocks, MarkerId, Walk};
+use prof_profile::{Metric, NodeId};
+use prof_recorder::{Clocks, MarkerId, Opening, Walk};
 use prof_vm::{Function, Memory, Stack};
 use prof_zend::{Live, RequestView, current_stack, request};
 
@@ -79,11 +79,10 @@ fn attribute<M: Memory>(profile: &RunningProfile, state: &mut State, mut walk: W
 }
 
 /// The ticks so far are attributed first, as they did not see the marker.
-pub fn open_marker(profile: &RunningProfile, id: MarkerId, frames: &[(Kind, &[u8])]) -> Option<()> {
+pub fn open_marker(profile: &RunningProfile, id: MarkerId, opening: Opening) -> Option<()> {
     let state = &mut *profile.state()?;
     answer_if_pending(profile, state);
-    let marker = state.recorder.marker(frames);
-    state.recorder.markers.open(id, marker);
+    state.recorder.open_marker(id, opening, |recorder| recorder.node_of(current_stack, request::is_in_shutdown()));
     Some(())
 }
 
@@ -94,6 +93,8 @@ pub struct Closing<'a> {
     pub script: Option<Function<Live>>,
     /// What to add to the marker's own stack.
     pub amounts: &'a [(Metric, u64)],
+    /// For a wait, how long it took.
+    pub waited_ns: Option<u64>,
 }
 
 impl Closing<'_> {
@@ -115,5 +116,6 @@ pub fn close_marker(profile: &RunningProfile, id: MarkerId, closing: Closing) ->
         let node = state.recorder.node_of(current_stack, request::is_in_shutdown());
         closing.add_amounts(state, node);
     }
-    state.recorder.markers.close(id).map(drop)
+    state.recorder.close_marker(id, closing.waited_ns);
+    Some(())
 }

@@ -32,7 +32,8 @@ impl Services {
     pub fn start() -> io::Result<&'static Self> {
         SERVICES.get().get_or_try_init(|| {
             let (collector, clock) = Collector::start()?;
-            Ok(Self { collector, ticker: Ticker::start(clock)?, symbols: Arc::default(), process: std::process::id() })
+            let symbols = Arc::new(SymbolTable::new(crate::settings::context_rules()));
+            Ok(Self { collector, ticker: Ticker::start(clock)?, symbols, process: std::process::id() })
         })
     }
 }

@@ -2,6 +2,7 @@
 
 mod key;
 mod parse;
+mod rules;
 
 use std::ffi::{CStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -45,6 +46,8 @@ settings! {
     KEEP_PARAMS "keep_params" c"action,page,post_type";
     MAX_DISK "max_disk" c"";
     RUN "run" c"";
+    CONTEXT "context" c"";
+    PER_JOB "per_job" c"0";
     KEY "key" c"";
     ALLOW_TRACE "allow_trace" c"";
     ALLOW_ATTACH "allow_attach" c"0";
@@ -79,6 +82,11 @@ impl Setting {
         self.text(time).map(|text| parse::switch(&text).map_err(|forms| self.refusal(&text, forms))).transpose()
     }
 
+    fn is_set_by_script(self) -> bool {
+        request::has_put_in_environment(self.variable)
+            || ini::get(self.ini).is_some_and(|entry| entry.is_modified && !entry.is_admin)
+    }
+
     fn refusal(self, text: &[u8], forms: &str) -> String {
         let (ini, variable) = (self.ini.to_string_lossy(), self.variable.to_string_lossy());
         format!("{ini} ({variable}) cannot be \"{}\": use {forms}", String::from_utf8_lossy(text))
@@ -109,11 +117,7 @@ impl Settings {
         let settings = Self::parse(options, |setting| setting.text(Time::Request))?;
         let is_option = options.iter().any(|(setting, text)| *setting == DIR && !text.is_empty());
         // The administrator's own choice may lie anywhere, as PHP's error log may.
-        let is_scripts = || {
-            is_option
-                || request::has_put_in_environment(DIR.variable)
-                || ini::get(DIR.ini).is_some_and(|entry| entry.is_modified && !entry.is_admin)
-        };
+        let is_scripts = || is_option || DIR.is_set_by_script();
         match &settings.dir {
             Some(dir) if is_scripts() && !request::may_use_path(dir.as_os_str().as_bytes(), is_option) => {
                 Err(format!("{} is outside open_basedir: choose a directory within it", dir.display()))
@@ -150,6 +154,18 @@ impl Settings {
             is_keyed: false,
         })
     }
+}
+
+/// Whether this is a command line on which each job gets a profile, and the process none.
+pub fn is_per_job() -> Result<bool, String> {
+    let is_on = |setting: Setting| setting.switch(Time::Request).map(|switch| switch == Some(true));
+    Ok(request::is_command_line() && is_on(ENABLE)? && is_on(PER_JOB)?)
+}
+
+/// Reads the context rules. A file that the script itself has named must lie within `open_basedir`.
+pub fn context_rules() -> prof_recorder::context::Rules {
+    let path = CONTEXT.text(Time::Request);
+    rules::read(path.as_deref().filter(|path| !CONTEXT.is_set_by_script() || request::may_use_path(path, false)))
 }
 
 /// The mode that php.ini or the process's environment names. A bad one is reported by the first profiled request.

@@ -43,9 +43,11 @@ static LAYOUT: LazyLock<Layout> = LazyLock::new(|| {
         ZEND_ACC_CALL_VIA_TRAMPOLINE: 1 << 11,
         ZEND_ACC_NEVER_CACHE: 1 << 12,
         ZEND_ACC_TRAIT_CLONE: 1 << 13,
+        ZEND_ACC_STATIC: 1 << 14,
+        ZEND_CALL_HAS_SYMBOL_TABLE: 1 << 15,
         ..numbered
     };
-    Layout { structures, constants, flags_called_closures: true }
+    Layout { structures, constants, flags_called_closures: true, packs_zvals: true }
 });
 
 #[derive(Default)]

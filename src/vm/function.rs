@@ -179,7 +179,7 @@ impl<M: Memory> Function<M> {
         Some(CodeId([compiled_ns, field!(memory, address, zend_op_array.opcodes)? as u64, names]))
     }
 
-    fn file(self) -> Option<Vec<u8>> {
+    pub fn file(self) -> Option<Vec<u8>> {
         memory::string(self.memory, field!(self.memory, self.address, zend_op_array.filename)?)
     }
 

@@ -6,6 +6,7 @@
 mod checked;
 mod code;
 mod copy;
+pub mod data;
 #[cfg(any(test, feature = "fake"))]
 pub mod fake;
 mod frame;

@@ -161,7 +161,7 @@ impl<M: Memory> Code<M> {
     }
 
     /// The opline that follows, if this one can fall through, and the one that it can jump to.
-    fn successors(self, opline: Opline<M>) -> Option<[Option<Opline<M>>; 2]> {
+    pub(crate) fn successors(self, opline: Opline<M>) -> Option<[Option<Opline<M>>; 2]> {
         let (memory, address, opcode) = (opline.memory, opline.address, opline.opcode()?);
         let distance = match opcode {
             JMP => field!(memory, address, zend_op.op1),

@@ -1,12 +1,10 @@
 //! Wrappers around chosen built-in functions, made by swapping their handlers at startup.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
-
 use crate::bailout::finally;
 use crate::globals::global;
 use crate::guard::contain;
 use crate::value::{Return, find};
-use crate::{Call, Value, heap, reserved, sys};
+use crate::{Call, heap, reserved, sys};
 
 pub trait Hooks {
     /// What `enter` gives to `leave`.
@@ -38,13 +36,20 @@ struct Wrapped {
 pub fn wrap<H: Hooks>(names: impl Iterator<Item = impl AsRef<str>>) {
     let Some(word) = reserved::index() else { return };
     let (functions, classes) = (global!(compiler.function_table), global!(compiler.class_table));
+    // The methods of one class mostly follow each other.
+    let mut family = (String::new(), Vec::new());
     for (which, name) in names.enumerate() {
         let name = name.as_ref();
         // SAFETY: PHP is starting, on one thread, and these tables hold pointers to built-in functions and classes.
         unsafe {
             let (tables, name) = match name.split_once("::") {
-                Some((class, method)) => (method_tables(classes, class), method),
-                None => (vec![functions], name),
+                Some((class, method)) => {
+                    if family.0 != class {
+                        family = (class.to_owned(), method_tables(classes, class));
+                    }
+                    (&family.1[..], method)
+                }
+                None => (&[functions][..], name),
             };
             let original =
                 tables.first().and_then(|&table| find::<sys::zend_internal_function>(table, name.as_bytes()));
@@ -52,7 +57,7 @@ pub fn wrap<H: Hooks>(names: impl Iterator<Item = impl AsRef<str>>) {
             let Some(original) = original.and_then(|function| (*function).handler) else { continue };
             let wrapped = Box::into_raw(Box::new(Wrapped { original, which }));
             for function in
-                tables.into_iter().filter_map(|table| find::<sys::zend_internal_function>(table, name.as_bytes()))
+                tables.iter().filter_map(|&table| find::<sys::zend_internal_function>(table, name.as_bytes()))
             {
                 if (*function).handler.is_some_and(|handler| std::ptr::fn_addr_eq(handler, original)) {
                     (*function).reserved[word] = wrapped.cast();
@@ -93,26 +98,5 @@ extern "C" fn wrapper<H: Hooks>(frame: *mut sys::zend_execute_data, result: *mut
         Around::Leave(token) => finally(original, move |done| {
             contain("leave a built-in function", || H::leave(which, token, Call(frame), done.map(|()| Return(result))));
         }),
-    }
-}
-
-/// The URL that a handle of the curl extension is set to, or last led to.
-pub fn curl_url(handle: Value<'_>) -> Option<Vec<u8>> {
-    const CURLINFO_EFFECTIVE_URL: c_int = 0x10_0001;
-    // SAFETY: the class or resource type shows that this is the extension's structure, which begins with libcurl's
-    // handle. The extension has loaded libcurl, which keeps the string until the handle is used again.
-    unsafe {
-        let structure: *const *mut c_void = match handle {
-            Value::Object(object) if object.extends_builtin(b"CurlHandle") => {
-                (&raw const *object.0).byte_sub((*object.0.handlers).offset as usize).cast()
-            }
-            Value::Resource(it) if it.type_ == sys::zend_fetch_list_dtor_id(c"curl".as_ptr()) => it.ptr.cast(),
-            _ => return None,
-        };
-        type GetInfo = Option<unsafe extern "C" fn(*mut c_void, c_int, ...) -> c_int>;
-        let get_info: GetInfo = std::mem::transmute(libc::dlsym(libc::RTLD_DEFAULT, c"curl_easy_getinfo".as_ptr()));
-        let mut url: *const c_char = std::ptr::null();
-        get_info?(*structure.as_ref().filter(|curl| !curl.is_null())?, CURLINFO_EFFECTIVE_URL, &raw mut url);
-        url.as_ref().map(|url| CStr::from_ptr(url).to_bytes().to_vec())
     }
 }

@@ -96,13 +96,13 @@ fn is_fatal(kind: c_int) -> bool {
 }
 
 #[cfg(php_string_filenames)]
-type Filename = *mut sys::zend_string;
+pub(crate) type Filename = *mut sys::zend_string;
 #[cfg(not(php_string_filenames))]
-type Filename = *const c_char;
+pub(crate) type Filename = *const c_char;
 
 /// # Safety
 /// `file` must be null, or stay alive for `'a`.
-unsafe fn file_name<'a>(file: Filename) -> &'a [u8] {
+pub(crate) unsafe fn file_name<'a>(file: Filename) -> &'a [u8] {
     if file.is_null() {
         return b"";
     }

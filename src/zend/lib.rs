@@ -6,6 +6,7 @@
 mod bailout;
 pub mod builtins;
 pub mod calls;
+pub mod curl;
 pub mod engine;
 pub mod error_log;
 pub mod extension;
@@ -21,8 +22,11 @@ pub mod pdo;
 mod probe;
 pub mod request;
 mod reserved;
+mod roots;
 mod sandbox;
 pub mod signature;
+pub mod statements;
+pub mod stream;
 mod sys;
 mod value;
 pub mod version;
@@ -31,6 +35,7 @@ pub use live::{CHECKED_READS, LAYOUT, Live, checked_reader, current_stack, top_f
 pub use local::PerThread;
 use local::Slot;
 pub use probe::{Probe, RequestView};
+pub use roots::{RequestRoots, method_names};
 pub use sandbox::Permission;
 pub use value::{Call, Object, Return, Value};
 

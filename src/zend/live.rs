@@ -35,6 +35,7 @@ pub const LAYOUT: &Layout = &Layout {
     structures: prof_vm::with_structures!(structures),
     constants: prof_vm::with_constants!(constants),
     flags_called_closures: cfg!(php_flags_called_closures),
+    packs_zvals: cfg!(php_packed_zvals),
 };
 
 macro_rules! check_opcodes {

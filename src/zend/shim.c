@@ -20,6 +20,11 @@ void prof_unwrap_reference(zval *value)
 	zend_unwrap_reference(value);
 }
 
+zval *prof_static_members(zend_class_entry *class)
+{
+	return class->static_members_table__ptr ? CE_STATIC_MEMBERS(class) : NULL;
+}
+
 /* A PHP that was built without PDO lacks its header. */
 #if __has_include(<ext/pdo/php_pdo_driver.h>)
 #include <ext/pdo/php_pdo_driver.h>

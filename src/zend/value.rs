@@ -4,6 +4,9 @@ use std::ffi::{CStr, CString};
 use std::mem::{offset_of, zeroed};
 use std::ptr::{null, null_mut};
 
+use prof_vm::data::Data;
+
+use crate::live::Live;
 use crate::{bailout, guard, sys};
 
 /// The frame of a built-in function that is running.
@@ -120,6 +123,11 @@ impl Call {
         }
     }
 
+    /// An argument of any type, as it was passed.
+    pub fn data(self, index: u32) -> Option<Data<Live>> {
+        Live::frame(self.0).builtin_argument(index)
+    }
+
     pub fn this(&self) -> Option<Object<'_>> {
         // SAFETY: the frame is running, and holds its object.
         match unsafe { Value::of(&raw const (*self.0).This) } {
@@ -201,6 +209,10 @@ impl Return {
     pub fn value(&self) -> Value<'_> {
         // SAFETY: a result is always initialised.
         unsafe { Value::of(self.0) }
+    }
+
+    pub fn data(self) -> Option<Data<Live>> {
+        Data::at(Live(()), self.0 as usize)
     }
 
     pub fn set_bool(self, value: bool) {

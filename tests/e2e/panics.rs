@@ -8,6 +8,7 @@ use prof_tests::*;
 /// Reaches every entry, in the mode that has it.
 const SCRIPT: &str = r"function twice($n) { return 2 * $n; }
     echo Prof\span('part', fn () => twice(21)), ' ';
+    require 'Worker.php';
     eval('echo twice(2), PHP_EOL;');
     $cycle = [1]; $cycle[] = &$cycle; unset($cycle); gc_collect_cycles();
     for ($text = '', $i = 0; $i < 2000; $i++) { $text .= str_repeat('x', 1000); }
@@ -56,7 +57,7 @@ fn every_function_that_c_calls_is_guarded() {
 #[test]
 fn a_panic_at_any_entry_leaves_the_program_as_it_was() {
     require!(Native);
-    let template = Php::code(SCRIPT).helper().env("HOOK_MULTIPLY", "1");
+    let template = Php::code(SCRIPT).file("Worker.php", "<?php echo 1;").helper().env("HOOK_MULTIPLY", "1");
     let (bare, launcher) = (template.clone().run(), template.scratch.program("seccomp", &[]));
     let (entries, unreached) = (Vec::from_iter(entries()), std::sync::Mutex::new(Vec::new()));
     assert!(entries.len() > 30, "{entries:?}");
@@ -70,6 +71,7 @@ fn a_panic_at_any_entry_leaves_the_program_as_it_was() {
         };
         let php = template.clone().bare().ini("zend_extension", built("prof-debug.so").display());
         let php = php.mode(mode).set("allow_attach", "1").set("inject_panic", entry);
+        let php = php.set("per_job", if entry.contains("statement") { "1" } else { "0" });
         // Before 8.2, the command line closes standard error before the last entries.
         let php = php.ini("error_log", template.scratch.join(format!("log{at}")).display());
         let mut php =

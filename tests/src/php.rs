@@ -37,7 +37,7 @@ impl Php {
         let dir = scratch.profiles().0;
         Self { scratch, launcher: vec![], ini: vec![], env: vec![], args: vec![] }
             .ini("zend_extension", built("prof.so").display())
-            .ini("include_path", checkout().join("tests/php").display())
+            .ini("include_path", format!("{}:/usr/share/php", checkout().join("tests/php").display()))
             .ini("display_errors", "0")
             .ini("log_errors", "1")
             .set("dir", dir)

@@ -36,6 +36,7 @@ impl Default for Site {
         Self { scratch, ini: vec![], env: vec![], pool: String::new(), web: String::new(), workers: 1 }
             .ini("zend_extension", built("prof.so").display())
             .ini("prof.dir", dir.display())
+            .ini("include_path", ".:/usr/share/php")
             .ini("display_errors", "0")
             .ini("log_errors", "1")
             .ini("error_log", log.display())

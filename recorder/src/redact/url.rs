@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use percent_encoding::percent_decode;
 
-use super::is_plain;
+use super::words::is_plain;
 
 const MAX_LEN: usize = 1024;
 
@@ -38,6 +38,40 @@ pub fn origin(url: &[u8]) -> Option<Vec<u8>> {
     let address = authority.rsplit(|&byte| byte == b'@').next().filter(|address| !address.is_empty())?;
     let host = host(address).filter(|_| !may_be_credentials(authority, address, target));
     Some([scheme, b"://", host.as_deref().unwrap_or(b"*")].concat().to_ascii_lowercase())
+}
+
+/// The path of a URL that the program fetches, with its ids folded: `/v1/orders/{id}`.
+pub fn path_shape(url: &[u8]) -> Vec<u8> {
+    let target = split_authority(split_scheme(url).map_or(url, |(_, rest)| rest)).1;
+    let path = target.split(|&byte| byte == b'#').next().filter(|path| path.starts_with(b"/")).unwrap_or(b"/");
+    prof_profile::endpoint::fold_ids(&request_url(path, b"")).into_bytes()
+}
+
+/// Where a socket leads, such as `tcp://cache:6379` or `unix:///run/app.sock`.
+pub fn address(target: &[u8], port: Option<i64>) -> Vec<u8> {
+    let (scheme, rest) =
+        split_scheme(target).unwrap_or((if target.starts_with(b"/") { b"unix" } else { b"tcp" }, target));
+    if matches!(scheme, b"unix" | b"udg") {
+        return [scheme, b"://", &request_url(rest, b"")].concat();
+    }
+    let port = port.filter(|port| (1..=0xffff).contains(port)).map(|port| format!(":{port}")).unwrap_or_default();
+    origin(&[scheme, b"://", rest, port.as_bytes()].concat()).unwrap_or_else(|| [scheme, b"://*"].concat())
+}
+
+/// The server in a connection string of PDO's or libpq's, such as `pgsql://db:5432`.
+pub fn database(driver: &[u8], settings: &[u8]) -> Vec<u8> {
+    if let Some((_, rest)) = split_scheme(settings) {
+        return address(&[driver, b"://", rest].concat(), None);
+    }
+    // What follows a password or a quote could be a part of it.
+    let is_safe = |pair: &&[u8]| !pair.iter().any(|byte| b"'\"{\\".contains(byte)) && !pair.starts_with(b"password");
+    let pairs = settings.split(|byte| b"; ".contains(byte)).take_while(is_safe);
+    let setting = |name: &[u8]| pairs.clone().filter_map(|pair| pair.strip_prefix(name)).last();
+    let port = setting(b"port=").and_then(|port| str::from_utf8(port).ok()?.parse().ok());
+    match setting(b"host=").filter(|host| !host.is_empty() && !host.starts_with(b"/")) {
+        Some(host) => address(&[driver, b"://", host].concat(), port),
+        None => [driver, b"://"].concat(),
+    }
 }
 
 /// A `name` or `name:port`, with `*` for each part of the name that is token-like.
@@ -125,6 +159,18 @@ mod tests {
         assert_eq!(name("ftp://ann:4711/secret@host/a.php"), "ftp://*");
         assert_eq!(name("php://filter/resource=data:text/plain,secret"), "php://filter/*");
         assert_eq!(name("data://text/plain,secret"), "data:*");
+    }
+
+    #[test]
+    fn a_server_is_named_without_its_credentials() {
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        assert_eq!(text(database(b"mysql", b"host=db;port=3306;dbname=shop;password=x")), "mysql://db:3306");
+        assert_eq!(text(database(b"pgsql", b"password='a host=secret' host=db")), "pgsql://");
+        assert_eq!(text(database(b"pgsql", b"postgresql://ann:secret@db/shop")), "pgsql://db");
+        assert_eq!(text(address(b"ssl://ann:secret@mail", Some(465))), "ssl://mail:465");
+        assert_eq!(text(address(b"/run/x7Kq9ZpL2/app.sock", Some(-1))), "unix:///run/*/app.sock");
+        assert_eq!(text(path_shape(b"https://a/orders/17/x7Kq9ZpL2?key=secret#b")), "/orders/{id}/{id}");
+        assert_eq!(text(path_shape(b"a?key=/secret")), "/");
     }
 
     #[test]

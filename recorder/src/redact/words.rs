@@ -68,6 +68,13 @@ pub fn is_plain(text: &[u8]) -> bool {
             || has_letters && (total < WORDS - slack(text) || is_hexadecimal(text)))
 }
 
+/// Whether the last run of letters is clearly a word in lower case, and so not the beginning of a token.
+pub fn ends_in_a_word(text: &[u8]) -> bool {
+    const SHORT: [&[u8]; 9] = [b"api", b"app", b"db", b"id", b"job", b"key", b"log", b"tmp", b"wp"];
+    let last = text.rsplit(|byte| !byte.is_ascii_alphabetic()).find(|word| !word.is_empty()).unwrap_or_default();
+    SHORT.contains(&last) || (last.len() > 3 && last.iter().all(u8::is_ascii_lowercase) && word_score(last) >= WORDS)
+}
+
 /// Each further random letter loses about six, so longer text can be judged more kindly.
 fn slack(text: &[u8]) -> i32 {
     2 * (text.len() - TOKEN_LEN).min(8) as i32

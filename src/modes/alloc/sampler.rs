@@ -9,8 +9,8 @@ use std::sync::Arc;
 
 use prof_profile::{Metric, NodeId};
 use prof_recorder::make_room;
-use prof_vm::Identity;
-use prof_zend::{current_stack, guard, heap, request};
+use prof_vm::{Identity, Stack};
+use prof_zend::{current_stack, guard, heap, request, top_frame};
 use rustc_hash::{FxHashMap, FxHasher};
 use smallvec::SmallVec;
 
@@ -27,6 +27,8 @@ const LONGEST: f64 = 65536.0;
 const THIN_AFTER: u32 = 4096;
 const MAX_THINNING: u32 = 64;
 const FILTER_LEN: usize = 1 << 16;
+/// When a block of this size moves, the memory that it leaves may go back to the system.
+const MAY_BE_UNMAPPED: usize = 256 << 10;
 /// Deeper stacks are thinned together if they end alike.
 const SITE_DEPTH: usize = 256;
 
@@ -43,6 +45,8 @@ struct Sampler {
     blocks: FxHashMap<usize, Shares>,
     /// How often each stack has been hit, by its fingerprint.
     sites: FxHashMap<u64, u32>,
+    /// The last such block. Until the engine has its new address, a context rule could follow the old one.
+    moved_block: usize,
     interval: f64,
     /// With `auto`, the number of hits.
     auto: Option<u64>,
@@ -70,6 +74,9 @@ impl heap::Hooks for Hooks {
             let kept = size as f64 / (size + growth.min(0).unsigned_abs()) as f64;
             with_slot(|sampler| sampler.as_mut()?.relocate(old, new, kept));
         }
+        if old != new && size >= MAY_BE_UNMAPPED {
+            with_slot(|sampler| sampler.as_mut().map(|sampler| sampler.moved_block = new));
+        }
         Self::allocated(new, growth.max(0) as usize);
     }
 
@@ -93,6 +100,7 @@ pub fn start(profile: &Arc<RunningProfile>, chosen: Option<u64>, thrift: f64) {
         filter: bytemuck::zeroed_box(),
         blocks: FxHashMap::default(),
         sites: FxHashMap::default(),
+        moved_block: 0,
         interval: chosen.map_or(auto_interval(0, thrift), |interval| interval as f64),
         auto: chosen.is_none().then_some(0),
         thrift,
@@ -169,7 +177,11 @@ impl Sampler {
 
         let node = self.profile.with_data(|recorder, holdings: &mut Holdings| {
             holdings.is_frozen |= request::is_in_shutdown();
-            let node = recorder.node_of(current_stack, request::is_in_shutdown());
+            let reader = (block == self.moved_block).then(|| self.profile.checked_reader()).flatten();
+            let node = match &reader {
+                Some(reader) => recorder.node_of(|| Stack::at(reader, top_frame()), request::is_in_shutdown()),
+                None => recorder.node_of(current_stack, request::is_in_shutdown()),
+            };
             recorder.summary.alloc_interval = self.interval as u64;
             recorder.profile.add(Metric::Alloc, node, weight);
             recorder.profile.add(Metric::Allocs, node, count);

@@ -9,10 +9,10 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use hashbrown::HashTable;
 use prof_profile::FunctionId;
-use prof_recorder::{Marker, MarkerId, Markers, Recorder, Step, TRUNCATED, Walk, make_room};
+use prof_recorder::{Addition, Marker, MarkerId, Markers, Recorder, Step, TRUNCATED, Walk, make_room};
 use prof_vm::{Frame, Function, Identity, Stack};
 use prof_zend::{Live, request};
-use rustc_hash::{FxBuildHasher, FxHashMap, FxHasher};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet, FxHasher};
 
 use super::recent::Recent;
 use super::tree::{MAX_DEPTH, MAX_NODES, Node, ROOT, SharedTree, Tree};
@@ -80,6 +80,8 @@ pub struct Cursor {
     markers: Markers,
     /// `None` for a function that is left out of stacks.
     functions: FxHashMap<Identity, Option<(u64, FunctionId)>>,
+    /// The functions whose calls may have a context frame.
+    with_context: FxHashSet<FunctionId>,
     wide: HashTable<(u64, u32, u32)>,
     /// By the bits of a function's identity.
     recent: Recent,
@@ -100,9 +102,21 @@ impl Cursor {
     }
 
     pub fn for_test_calls(shared: &SharedTree) -> Self {
-        let (profile, tells_code_apart, is_crowded, markers, functions, wide) = Default::default();
+        let (profile, tells_code_apart, is_crowded, markers, functions, with_context, wide) = Default::default();
         let (tree, shared, entries, recent) = (shared.get(), shared.clone(), vec![Self::OUTERMOST], Recent::new(false));
-        Self { tree, entries, profile, tells_code_apart, shared, is_crowded, markers, functions, wide, recent }
+        Self {
+            tree,
+            entries,
+            profile,
+            tells_code_apart,
+            shared,
+            is_crowded,
+            markers,
+            functions,
+            with_context,
+            wide,
+            recent,
+        }
     }
 
     pub fn with_recorder<R>(&self, work: impl FnOnce(&mut Recorder) -> R) -> Option<R> {
@@ -157,11 +171,35 @@ impl Cursor {
     fn find_callee(&mut self, parent: u32, identity: Identity, function: Function<Live>) -> Option<u32> {
         let key = if identity.is_lasting() { identity.bits() } else { self.name(identity, function)?.0 };
         let (len, found) = (self.tree.len.load(Relaxed), self.find(parent, key));
-        let node = found.or_else(|| self.name(identity, function).map(|(_, it)| self.add_or_fold(parent, key, it)))?;
+        let node = found.or_else(|| {
+            let (_, function) = self.name(identity, function)?;
+            let node = self.add_or_fold(parent, key, function);
+            if self.with_context.contains(&function) {
+                self.tree.node(node).has_context.store(true, Relaxed);
+            }
+            Some(node)
+        })?;
         if node < len {
             self.recent.set((parent, self.tree.node(parent)), identity.bits(), node);
         }
         Some(node)
+    }
+
+    /// The node that a frame is in, given that of its function: the same, its context frame, or one of another name.
+    #[inline(always)]
+    pub fn in_context(&mut self, node: u32, frame: Frame<Live>) -> u32 {
+        if self.tree.node(node).has_context.load(Relaxed) { self.read_context(node, frame) } else { node }
+    }
+
+    #[inline(never)]
+    fn read_context(&mut self, node: u32, frame: Frame<Live>) -> u32 {
+        let node = match self.with_recorder(|recorder| recorder.addition(frame)).flatten() {
+            Some(Addition::Below(function)) => self.named_child(node, function),
+            Some(Addition::Instead(function)) => self.named_child(self.top().position.node(), function),
+            None => node,
+        };
+        self.tree.node(node).has_context.store(true, Relaxed);
+        node
     }
 
     /// Whether `node` stands for this function.
@@ -218,7 +256,8 @@ impl Cursor {
         let markers = std::mem::take(&mut self.markers);
         walk.for_each_step(0, &markers, |step| match step {
             Step::Frame(walked, _) => {
-                let position = self.callee(walked.function).map_or(self.top().position, |node| self.position_of(node));
+                let node = self.callee(walked.function).map(|node| self.in_context(node, walked.frame));
+                let position = node.map_or(self.top().position, |node| self.position_of(node));
                 self.push(walked.frame.address() + usize::from(walked.is_delegator), position);
             }
             Step::Marker(function) => self.push_marker(function),
@@ -340,6 +379,9 @@ impl Cursor {
             });
             (key, id)
         });
+        let has_context =
+            |&id: &FunctionId| !self.tells_code_apart && self.with_recorder(|it| it.has_context(id)) == Some(true);
+        self.with_context.extend(named.map(|(_, id)| id).filter(has_context));
         make_room(&mut self.functions).insert(identity, named);
         named
     }

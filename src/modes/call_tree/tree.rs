@@ -42,6 +42,8 @@ pub struct Node {
     pub is_folded: AtomicBool,
     /// For a mode that times calls: whether they are too many and too short to read the clock for.
     pub is_untimed: AtomicBool,
+    /// Whether its calls may have a context frame, or it is such a frame.
+    pub has_context: AtomicBool,
     /// The ticks that found it running untimed. Stops counting at 255.
     pub ticks: AtomicU8,
     /// The time of its first call while it is timed; then the mean of the others, which were this many in all.

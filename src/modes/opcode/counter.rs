@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use crossbeam_channel::Sender;
-use prof_profile::{FrameId, FunctionId, Kind, Op, Stacks};
-use prof_recorder::MarkerId;
+use prof_profile::{FrameId, FunctionId, Kind, Op};
+use prof_recorder::{MarkerId, Recorder};
 use prof_vm::{Code, Frame};
 use prof_zend::{Live, current_stack, guard, opcodes};
 use rustc_hash::FxHashMap;
@@ -163,7 +163,7 @@ impl Counter {
             Some(&frame) => frame,
             None => {
                 let function = FunctionId(node.function.load(Relaxed));
-                let frame = self.cursor.with_recorder(|it| lay_out(function, code, &mut it.profile.stacks))?;
+                let frame = self.cursor.with_recorder(|it| lay_out(function, code, it))?;
                 *self.layouts.entry(key).or_insert(frame)
             }
         };
@@ -175,13 +175,15 @@ impl Counter {
 }
 
 /// Adds a frame for each opline, and gives the first.
-fn lay_out(function: FunctionId, code: Code<Live>, stacks: &mut Stacks) -> FrameId {
-    let first = FrameId(stacks.frames().len() as u32);
+fn lay_out(function: FunctionId, code: Code<Live>, recorder: &mut Recorder) -> FrameId {
+    let first = FrameId(recorder.profile.stacks.frames().len() as u32);
     let mut ids = [None; 256];
     for opline in code.oplines() {
+        let line = recorder.line(function, opline.line().unwrap_or(0));
+        let stacks = &mut recorder.profile.stacks;
         let number = opline.opcode().unwrap_or(0);
         let opcode = *ids[usize::from(number)].get_or_insert_with(|| stacks.opcode(opcodes::name(number).to_owned()));
-        let (line, op) = (opline.line().unwrap_or(0), Some(Op { index: opline.index, opcode }));
+        let op = Some(Op { index: opline.index, opcode });
         stacks.push_frame(prof_profile::Frame { op, ..prof_profile::Frame::at(function, line) });
     }
     first

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use prof_profile::{Kind, Metric, Summary};
-use prof_recorder::{COMPILE, MarkerId, Recorder};
+use prof_recorder::{COMPILE, MarkerId, Opening, Recorder};
 use prof_zend::{IS_THREADED, ini, opcodes, request};
 
 use super::uncached;
@@ -95,12 +95,12 @@ impl Mode for OpcodeMode {
         std::mem::forget(counter::replace(None));
     }
 
-    fn open_marker(&self, profile: &RunningProfile, id: MarkerId, frames: &[(Kind, &[u8])]) {
+    fn open_marker(&self, profile: &RunningProfile, id: MarkerId, opening: Opening) {
         // Only a span or the collector runs PHP code often enough to need a place in the counts.
-        if matches!(frames, [(Kind::Span | Kind::Engine, name)] if *name != COMPILE.as_bytes()) {
-            with_counter(|counter| counter.open_marker(id, frames));
+        if matches!(opening.frames, [(Kind::Span | Kind::Engine, name)] if *name != COMPILE.as_bytes()) {
+            with_counter(|counter| counter.open_marker(id, opening.frames));
         }
-        sampling::open_marker(profile, id, frames);
+        sampling::open_marker(profile, id, opening);
     }
 
     fn close_marker(&self, profile: &RunningProfile, id: MarkerId, closing: Closing) {

@@ -61,6 +61,17 @@ impl CallTimes {
         *self.waited_ns.entry(to).or_default() += moved;
     }
 
+    /// Hands out some of a node's time, in the clock's units, among nodes that each have a share.
+    pub fn share(&mut self, from: u32, (time, units_per_ns): (u64, f64), shares: &[(u32, f64)]) {
+        let tree = self.tree.get();
+        for &(to, share) in shares {
+            let part = (time as f64 * share) as u64;
+            tree.node(from).values[TIME].fetch_sub(part, Relaxed);
+            tree.node(to).values[TIME].fetch_add(part, Relaxed);
+            self.move_wait(from, to, (part as f64 / units_per_ns) as u64);
+        }
+    }
+
     pub fn export(&mut self, Recorder { profile, summary, .. }: &mut Recorder, ticks: &Ticks) {
         let tree = self.tree.get();
         let len = self.export.catch_up(&tree, &mut profile.stacks, summary);

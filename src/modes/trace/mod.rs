@@ -13,8 +13,8 @@ mod tracer;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use prof_profile::{Kind, Metric, Summary};
-use prof_recorder::{Clocks, MarkerId, Recorder};
+use prof_profile::{Metric, Summary};
+use prof_recorder::{Clocks, MarkerId, Opening, Recorder};
 use prof_vm::StackCopy;
 use prof_zend::{RequestView, calls, ini};
 
@@ -136,8 +136,8 @@ impl Mode for TraceMode {
         with_tracer(Tracer::attribute_ticks);
     }
 
-    fn open_marker(&self, _: &RunningProfile, id: MarkerId, frames: &[(Kind, &[u8])]) {
-        with_tracer(|tracer| _ = tracer.open_marker(id, frames));
+    fn open_marker(&self, _: &RunningProfile, id: MarkerId, opening: Opening) {
+        with_tracer(|tracer| _ = tracer.open_marker(id, opening));
     }
 
     fn close_marker(&self, _: &RunningProfile, id: MarkerId, closing: Closing) {

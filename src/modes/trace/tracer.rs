@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use prof_profile::{Kind, NodeId};
-use prof_recorder::{COMPILE, MarkerId, SHUTDOWN, STARTUP, Tick};
+use prof_profile::NodeId;
+use prof_recorder::{COMPILE, Marker, MarkerId, Opening, SHUTDOWN, STARTUP, Shares, Tick, shares};
 use prof_vm::{Frame, Stack};
 use prof_zend::{Live, current_stack, top_frame};
 
@@ -33,6 +33,8 @@ pub struct Tracer {
     outside: u32,
     /// Whether files are compiled only for the sake of this trace. That time is kept out of the program's stacks.
     compiles_afresh: bool,
+    /// The marker of a call that waits for several things, and their nodes.
+    shared_wait: Option<(MarkerId, Shares<u32>)>,
 }
 
 #[inline(always)]
@@ -53,6 +55,7 @@ impl Tracer {
             waited_ns: 0,
             outside: ROOT,
             compiles_afresh: false,
+            shared_wait: None,
         }
     }
 
@@ -67,13 +70,19 @@ impl Tracer {
         Some(tracer)
     }
 
-    pub fn open_marker(&mut self, id: MarkerId, frames: &[(Kind, &[u8])]) -> Option<()> {
-        let marker = self.cursor.with_recorder(|recorder| recorder.marker(frames))?;
+    pub fn open_marker(&mut self, id: MarkerId, opening: Opening) -> Option<()> {
+        let markers = self.cursor.with_recorder(|recorder| recorder.markers_of(opening))?;
         self.read_clock();
         self.cursor.follow(current_stack());
+        if markers.len() > 1 {
+            let caller = self.cursor.top().position.node();
+            let node = |it: Marker| it.functions().fold(caller, |parent, it| self.cursor.named_child(parent, it));
+            self.shared_wait = Some((id, shares(&markers, node)));
+        }
         let depth = self.cursor.entries.len();
-        self.cursor.open_marker(id, marker);
-        self.cursor.entries[depth..].iter().for_each(|entry| count(self.cursor.tree.node(entry.position.node())));
+        self.cursor.open_marker(id, markers[0]);
+        let counted = self.cursor.entries[depth..].iter().filter(|_| opening.is_counted);
+        counted.for_each(|entry| count(self.cursor.tree.node(entry.position.node())));
         self.publish();
         Some(())
     }
@@ -96,7 +105,14 @@ impl Tracer {
             node = self.cursor.named_child(node, name);
         }
         self.cursor.entries.last_mut()?.position = Position::of(node);
+        let before = self.cursor.tree.node(node).values[TIME].load(Relaxed);
         self.read_clock();
+        if let Some((_, shares)) = self.shared_wait.take_if(|(open, _)| *open == id) {
+            let units_per_ns = self.long_gap as f64 / MAY_HAVE_WAITED_NS as f64;
+            let time = self.cursor.tree.node(node).values[TIME].load(Relaxed).saturating_sub(before);
+            let share = |_: &mut _, times: &mut CallTimes| times.share(node, (time, units_per_ns), &shares);
+            self.cursor.profile.as_ref().map(|profile| profile.with_data(share));
+        }
         marker.functions().for_each(|_| self.cursor.pop());
         self.publish();
         let profile = self.cursor.profile.as_ref().filter(|_| !closing.amounts.is_empty())?;
@@ -130,8 +146,12 @@ impl Tracer {
         }
         let node = frame.function().and_then(|function| self.cursor.callee(function));
         let position = node.map_or(self.cursor.top().position, |node| {
-            count(self.cursor.tree.node(node));
-            self.cursor.position_of(node)
+            let inner = self.cursor.in_context(node, frame);
+            count(self.cursor.tree.node(inner));
+            if inner != node && self.cursor.tree.node(inner).parent.load(Relaxed) == node {
+                count(self.cursor.tree.node(node));
+            }
+            self.cursor.position_of(inner)
         });
         if position.owner() == position.node() {
             self.read_clock();
@@ -165,9 +185,10 @@ impl Tracer {
             node.call_time.store(time as u32, Relaxed);
         } else if calls >= UNTIMED_AFTER.0 {
             let later = time.saturating_sub(node.call_time.load(Relaxed).into());
-            // An outermost frame has no caller to be timed with.
+            // An outermost frame has no caller to be timed with, and the untimed path reads no context.
             if later < (calls - 1) * self.short_call
                 && node.parent.load(Relaxed) != ROOT
+                && !node.has_context.load(Relaxed)
                 && !node.is_untimed.swap(true, Relaxed)
             {
                 node.call_time.store((later / (calls - 1)) as u32, Relaxed);

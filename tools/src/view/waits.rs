@@ -43,7 +43,9 @@ impl View {
     /// For each node its own wall time: by the clock where it is a wait, and from samples elsewhere.
     pub fn wall_with_exact_waits(&self) -> Option<Vec<u64>> {
         let wall = self.values(Metric::Wall)?;
-        let Some(waited) = self.values(Metric::Waited).filter(|_| self.has_exact_waits()) else {
+        // A call that hangs has only its samples so far.
+        let is_whole = self.has_exact_waits() && self.summaries().all(|summary| summary.finished);
+        let Some(waited) = self.values(Metric::Waited).filter(|_| is_whole) else {
             return Some(wall.to_vec());
         };
         // The clock also ran during callbacks, which have samples of their own.
