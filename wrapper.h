@@ -31,6 +31,7 @@ zval *prof_static_members(zend_class_entry *class);
 const char *prof_pdo_driver(const zend_object *object, _Bool is_statement);
 _Bool prof_has_put_in_environment(const char *name, size_t len);
 _Bool prof_handles_signal(int number);
+void prof_call_with_false(zend_function *builtin, zval *result);
 /* Leaves the arguments as they were. */
 void prof_format(char *into, size_t size, const char *format, va_list arguments);
 #if PHP_VERSION_ID >= 80000

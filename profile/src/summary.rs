@@ -197,6 +197,9 @@ pub struct Opcache {
     /// The setting whose limit the cache has reached, such as `opcache.memory_consumption`; otherwise empty.
     #[prost(string, tag = "3")]
     pub full: String,
+    /// Whether it did not keep some file, although it is not known to be full.
+    #[prost(bool, tag = "4")]
+    pub has_refused: bool,
 }
 
 impl Summary {

@@ -7,13 +7,14 @@ use prof_profile::{FailedAllocation, Kind, Metric, Outcome};
 use prof_recorder::context::is_compiled_template;
 use prof_recorder::{COMPILE, GC, MarkerId};
 use prof_vm::Function;
-use prof_zend::engine::{self, FatalError};
+use prof_zend::engine::{self, CompiledFile, FatalError};
 use prof_zend::{Live, current_stack};
 
 use crate::per_process::lock;
 use crate::request::markers::{self, Closing};
-use crate::request::{self, for_each_session};
+use crate::request::{self, Caching, for_each_session};
 use crate::session::Session;
+use crate::storage;
 
 static IS_WORK_HOOKED: AtomicBool = AtomicBool::new(false);
 
@@ -47,8 +48,15 @@ impl engine::Hooks for Hooks {
         }
         let amounts = [(Metric::Compiled, bytes)];
         markers::close(id, Closing { script, amounts: if bytes > 0 { &amounts } else { &[] }, waited_ns: None });
-        if bytes > 0 && !prof_zend::request::is_command_line() {
-            for_each_session(|session| _ = warn_of_cold_opcache(session));
+    }
+
+    fn compiled_file(CompiledFile { path, code, began_ns, is_cached }: CompiledFile) {
+        began_ns.into_iter().for_each(|began_ns| storage::note_compiled(path, code, began_ns));
+        if !prof_zend::request::is_command_line() {
+            let caching = Caching::of(is_cached);
+            for_each_session(|session| {
+                _ = session.profile.state().map(|mut it| caching.note_in(&mut it.recorder.summary))
+            });
         }
     }
 
@@ -63,12 +71,6 @@ impl engine::Hooks for Hooks {
             state.recorder.summary.gc_runs = engine::collector_runs().saturating_sub(state.earlier_gc_runs).into();
         });
     }
-}
-
-fn warn_of_cold_opcache(session: &Session) -> Option<()> {
-    let summary = &mut session.profile.state()?.recorder.summary;
-    let warning = "Opcache was cold, so [compile] took longer than it usually will. Repeat the request.";
-    summary.optimized.then(|| summary.warn(warning))
 }
 
 fn note_death(session: &Session, FatalError { message, file, line }: FatalError) -> Option<()> {

@@ -19,6 +19,7 @@ pub fn this_request(settings: &Settings) -> Summary {
         url: target.map(|target| redact::request_url(&target, &settings.keep_params)).unwrap_or_default(),
         optimized: request::has_opcache()
             && ini::get(c"opcache.optimization_level").is_some_and(|level| level.value != b"0"),
+        opcache: Some(super::opcache::settings()),
         memory_limit: request::memory_limit().unwrap_or(0),
         queries: Some(0),
         ..Summary::default()

@@ -2,6 +2,7 @@
 
 mod describe;
 pub mod markers;
+mod opcache;
 mod running;
 
 use std::sync::Arc;
@@ -11,6 +12,7 @@ use prof_profile::{Label, Outcome, Summary};
 use prof_recorder::CpuDebt;
 use prof_zend::{RequestRoots, RequestView, engine, request};
 
+pub use opcache::Caching;
 use running::{ATTACHED, OWN, Which, with_running};
 pub use running::{epoch, for_each_session, own_session, with_session};
 

@@ -8,3 +8,4 @@ mod stamps;
 
 pub use collector::Collector;
 pub use destination::Destination;
+pub use stamps::note_compiled;

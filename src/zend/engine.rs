@@ -23,6 +23,19 @@ pub trait Hooks {
     /// it was compiled just now.
     fn leave_compiler(token: Self::Token, script: Option<Function<Live>>, bytes: u64);
     fn leave_collector(token: Self::Token);
+    /// Comes before `leave_compiler`, for a file that opcache did not have.
+    fn compiled_file(file: CompiledFile);
+}
+
+#[derive(Clone, Copy)]
+pub struct CompiledFile<'a> {
+    pub path: &'a [u8],
+    /// What the compiler read, which a stream wrapper may have made.
+    pub code: &'a [u8],
+    /// When it began, in nanoseconds since 1970.
+    pub began_ns: Option<u64>,
+    /// Whether opcache has kept the result.
+    pub is_cached: bool,
 }
 
 /// The place is where the error arose. Some releases raise the one for `memory_limit` later, at an interrupt check.
@@ -166,22 +179,43 @@ pub(crate) fn note_compiled(function: Function<Live>) {
     with_compiled_bytes(|bytes| *bytes += function.compiled_size().unwrap_or(0));
 }
 
-fn compile<H: Hooks>(next: impl Fn() -> OpArray + Copy) -> OpArray {
+/// `file` is null for `eval`.
+fn compile<H: Hooks>(file: *const sys::zend_file_handle, next: impl Fn() -> OpArray + Copy) -> OpArray {
     let Some(token) = contain("enter the compiler", H::enter_compiler).flatten() else { return next() };
     with_compiling(|frame| *frame = Some(live::top_frame()));
     with_compiled_bytes(std::mem::take);
     finally(next, move |script| {
         with_compiling(Option::take);
         let script = script.filter(|script| !script.is_null());
-        let script = script.map(Live::function);
         let bytes = with_compiled_bytes(std::mem::take).filter(|_| script.is_some()).unwrap_or(0);
-        contain("leave the compiler", || H::leave_compiler(token, script, bytes));
+        contain("leave the compiler", || {
+            // SAFETY: the compiler has just returned the script, and its caller has yet to destroy the handle.
+            let compiled = script.filter(|_| bytes > 0).and_then(|script| unsafe { compiled_file(file, script) });
+            compiled.into_iter().for_each(H::compiled_file);
+            H::leave_compiler(token, script.map(Live::function), bytes);
+        });
     })
+}
+
+/// # Safety
+/// `script` must be alive for `'a`, and so must `file` unless it is null.
+unsafe fn compiled_file<'a>(file: *const sys::zend_file_handle, script: OpArray) -> Option<CompiledFile<'a>> {
+    // SAFETY: a script has a name, and a handle's buffer is null or holds `len` bytes.
+    unsafe {
+        let file = file.as_ref().filter(|file| !file.buf.is_null())?;
+        Some(CompiledFile {
+            path: crate::value::bytes((*script).filename),
+            code: std::slice::from_raw_parts(file.buf.cast(), file.len),
+            began_ns: Live::function(script).compiled_ns(),
+            // Code that opcache owns is not counted.
+            is_cached: (*script).refcount.is_null(),
+        })
+    }
 }
 
 extern "C" fn compile_file<H: Hooks>(file: *mut sys::zend_file_handle, kind: c_int) -> OpArray {
     // SAFETY: PHP would have called it here.
-    compile::<H>(move || NEXT_COMPILE_FILE.get().map_or(0 as _, |next| unsafe { next(file, kind) }))
+    compile::<H>(file, move || NEXT_COMPILE_FILE.get().map_or(0 as _, |next| unsafe { next(file, kind) }))
 }
 
 macro_rules! compile_string {
@@ -190,7 +224,7 @@ macro_rules! compile_string {
 
         extern "C" fn compile_string<H: Hooks>($($argument: $type),*) -> OpArray {
             // SAFETY: PHP would have called it here.
-            compile::<H>(move || NEXT_COMPILE_STRING.get().map_or(0 as _, |next| unsafe { next($($argument),*) }))
+            compile::<H>(std::ptr::null(), move || NEXT_COMPILE_STRING.get().map_or(0 as _, |next| unsafe { next($($argument),*) }))
         }
     };
 }

@@ -17,6 +17,7 @@ pub mod ini;
 mod live;
 mod local;
 pub mod module;
+pub mod opcache;
 pub mod opcodes;
 pub mod pdo;
 mod probe;

@@ -62,6 +62,19 @@ _Bool prof_handles_signal(int number)
 #endif
 }
 
+/* Calls a built-in function with one argument, past every hook and observer. The VM's stack has only inline functions. */
+void prof_call_with_false(zend_function *builtin, zval *result)
+{
+	zend_execute_data *call = zend_vm_stack_push_call_frame(ZEND_CALL_TOP_FUNCTION, builtin, 1, NULL);
+	ZVAL_FALSE(ZEND_CALL_ARG(call, 1));
+	ZVAL_NULL(result);
+	call->prev_execute_data = EG(current_execute_data);
+	EG(current_execute_data) = call;
+	builtin->internal_function.handler(call, result);
+	EG(current_execute_data) = call->prev_execute_data;
+	zend_vm_stack_free_call_frame(call);
+}
+
 void prof_format(char *into, size_t size, const char *format, va_list arguments)
 {
 	va_list copy;

@@ -53,6 +53,7 @@ fn a_file_that_changes_under_cached_code_keeps_the_stamp_of_what_runs() {
     let site = Site::default().opcache().ini("opcache.validate_timestamps", 0).ini("prof.enable", 1);
     let server = site.page("page.php", "function job() { work(); } job();").fpm();
     let stamp = Stamp::of(&server.scratch.join("www/page.php").metadata().unwrap());
+    let stamp = stamp.map(|stamp| stamp.of_content(server.scratch.read("www/page.php").as_bytes()));
     for round in 1..=2 {
         server.get("/page.php").ok();
         let profile = server.profiles().finished(round).pop().unwrap();

@@ -11,6 +11,7 @@ mod context;
 mod daemons;
 mod directory;
 mod endings;
+mod explain_command;
 mod fixtures;
 mod forks;
 mod fpm;

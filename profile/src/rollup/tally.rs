@@ -146,6 +146,11 @@ impl Summary {
         add_counts(&mut tally.statuses, &more.statuses);
         add_counts(&mut tally.durations, &more.durations);
 
+        // A sum tells of the worst state that opcache was in.
+        let trouble = |summary: &Summary| summary.opcache.as_ref().map(|it| (!it.full.is_empty(), it.has_refused));
+        if trouble(other) > trouble(self) {
+            self.opcache.clone_from(&other.opcache);
+        }
         add(&mut self.duration_ns, other.duration_ns);
         add(&mut self.cpu_ns, other.cpu_ns);
         add(&mut self.ticks, other.ticks);

@@ -92,6 +92,12 @@ fn sleeping_and_other_waits() {
     assert_only(waiting(" > usleep"), "sleep", Some(7), "sleeps in `usleep` for 1.00 s");
     assert_only(waiting(" > flock"), "wait", Some(7), "Hold the lock");
     assert_only(waiting(" > shell_exec"), "wait", Some(7), "in the background");
+    assert_only(
+        background(Mode::Sample).waiting(&[("[shutdown]", 1000)]),
+        "wait",
+        None,
+        "after the script's last line",
+    );
 }
 
 #[test]
@@ -121,16 +127,18 @@ fn each_state_of_opcache_has_its_setting() {
         let sketch = background(Mode::Sample).computing(&each(250)).with(Metric::Compiled, &each(bytes));
         sketch.and(|summary| (summary.sapi, summary.opcache) = (sapi.into(), Some(opcache)))
     };
-    let on = |revalidate_s, full: &str| Opcache { is_on: true, revalidate_s, full: full.into() };
+    let on = |revalidate_s, full: &str| Opcache { is_on: true, revalidate_s, full: full.into(), has_refused: false };
     for (sketch, words) in [
         (sketch("cli", 9, Opcache::default()), "`opcache.file_cache`"),
         (sketch("fpm-fcgi", 9, Opcache::default()), "`opcache.enable=1`"),
         (sketch("fpm-fcgi", 9, on(None, "")), "Repeat the request"),
         (sketch("fpm-fcgi", 9, on(None, "opcache.max_accelerated_files")), "Raise `opcache.max_accelerated_files`"),
+        (sketch("fpm-fcgi", 9, Opcache { has_refused: true, ..on(None, "") }), "`opcache.file_update_protection`"),
         (sketch("fpm-fcgi", 0, on(Some(0), "")), "Raise `opcache.revalidate_freq`"),
     ] {
         assert_only(sketch, "opcache", None, words);
     }
+    assert_eq!(findings(sketch("fpm-fcgi", 9, on(None, "")).and(|it| it.compiled_afresh = true)), [] as [Value; 0]);
     assert_eq!(findings(sketch("fpm-fcgi", 0, on(None, ""))), [] as [Value; 0]);
 }
 

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::causes::{self, Cause};
 use super::{Finding, Step};
-use crate::analysis::{Analysis, Place, code};
+use crate::analysis::{Activity, Analysis, Place, code};
 use crate::text;
 use crate::view::{View, add, sum};
 
@@ -64,7 +64,13 @@ pub struct Words {
 impl<'a> Evidence<'a> {
     pub fn new(analysis: &'a Analysis<'a>) -> Self {
         let view = analysis.view;
-        let unexplained = view.wall_with_exact_waits().unwrap_or_else(|| vec![0; view.stacks.nodes().len()]);
+        let mut unexplained = view.wall_with_exact_waits().unwrap_or_else(|| vec![0; view.stacks.nodes().len()]);
+        // Where opcache was off for the profile's sake, other requests do not compile, so shares leave that out.
+        if view.summaries().all(|summary| summary.compiled_afresh) {
+            let compiling =
+                unexplained.iter_mut().zip(&analysis.activities).filter(|(_, it)| **it == Activity::Compiling);
+            compiling.for_each(|(time, _)| *time = 0);
+        }
         let causes = causes::of_nodes(analysis, &unexplained);
         let wall = sum(unexplained.iter().copied());
         let grain_ns = grain_ns(view);

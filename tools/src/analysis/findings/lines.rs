@@ -2,7 +2,7 @@
 
 use prof_profile::{FunctionId, Kind, Metric, NodeId};
 
-use super::evidence::{Evidence, NOTABLE_IN_LIBRARY, Site, Words};
+use super::evidence::{Evidence, NOTABLE, NOTABLE_IN_LIBRARY, Site, Words};
 use crate::analysis::Activity;
 use crate::analysis::words::FunctionSet;
 use crate::text;
@@ -80,7 +80,7 @@ pub fn dominant(evidence: &mut Evidence) {
 }
 
 pub fn hot(evidence: &mut Evidence) {
-    hot_lines(evidence, |site| if site.is_own { 0.1 } else { NOTABLE_IN_LIBRARY });
+    hot_lines(evidence, |site| if site.is_own { NOTABLE } else { NOTABLE_IN_LIBRARY });
 }
 
 fn hot_lines(evidence: &mut Evidence, least_share: fn(&Site) -> f64) {

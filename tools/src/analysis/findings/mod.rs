@@ -82,6 +82,7 @@ const RULES_ON_TIME: &[Rule] = &[
     queries::slow,
     loading::file_checks,
     waits::others,
+    waits::outside_the_script,
     lines::quadratic,
     lines::dominant,
     functions::costly,

@@ -14,7 +14,7 @@ enum Cause<'a> {
     Off,
     Full(&'a str),
     Cold,
-    /// The same files are compiled again and again, although the cache has room.
+    /// Files are compiled and then not kept, although the cache has room.
     NotKept,
     Revalidating(u32),
 }
@@ -37,8 +37,11 @@ pub fn compiling(evidence: &mut Evidence) {
     );
     compiled_files.sort_unstable();
     compiled_files.dedup();
-    // Opcode mode switches a server's opcache off.
-    if !evidence.is_notable(time, NOTABLE) || view.mode() == Some(Mode::Opcode) {
+    // Some modes switch a server's opcache off.
+    if !evidence.is_notable(time, NOTABLE)
+        || view.mode() == Some(Mode::Opcode)
+        || view.summaries().any(|it| it.compiled_afresh)
+    {
         return;
     }
     let Some(cause) = cause(evidence, !compiled_files.is_empty()) else { return };
@@ -76,10 +79,10 @@ pub fn compiling(evidence: &mut Evidence) {
         ),
         Cause::NotKept => (
             "Opcache does not keep some files",
-            format!("{compiling}. Opcache is on, but most requests compile files all the same."),
+            format!("{compiling}. Opcache is on, but did not keep some of them."),
             "opcache.file_update_protection",
-            "Look for files that are written anew all the time (`opcache.file_update_protection`), for \
-             `opcache.blacklist_filename` and `opcache.max_file_size`, and for a call of `opcache_reset()`."
+            "Look for files that have just changed (`opcache.file_update_protection`), for \
+             `opcache.blacklist_filename` and `opcache.max_file_size`, and for a restart of the cache."
                 .into(),
         ),
         Cause::Revalidating(seconds) => (
@@ -112,14 +115,13 @@ fn cause<'a>(evidence: &Evidence<'a>, has_compiled: bool) -> Option<Cause<'a>> {
     }
     let is_on = |summary: &&Summary| summary.opcache.as_ref().map_or(summary.optimized, |state| state.is_on);
     let is_most = |count: usize| count * 2 > evidence.view.runs.len();
-    let cold = summaries.clone().filter(|summary| summary.warnings.iter().any(|it| it.starts_with("Opcache was cold")));
     Some(if summaries.clone().all(|summary| matches!(&*summary.sapi, "cli" | "")) {
         Cause::OffOnCommandLine
     } else if !is_most(summaries.clone().filter(is_on).count()) {
         Cause::Off
     } else if let Some(state) = states().find(|state| !state.full.is_empty()) {
         Cause::Full(&state.full)
-    } else if evidence.view.runs.len() >= 5 && is_most(cold.count()) {
+    } else if is_most(states().filter(|state| state.has_refused).count()) {
         Cause::NotKept
     } else {
         Cause::Cold

@@ -2,7 +2,8 @@
 
 use prof_profile::{Kind, NodeId};
 
-use super::evidence::{Evidence, Site, Words};
+use super::Finding;
+use super::evidence::{Evidence, NOTABLE_IN_LIBRARY, Site, Words};
 use crate::analysis::Activity;
 use crate::analysis::words::FunctionSet;
 
@@ -98,4 +99,36 @@ pub fn others(evidence: &mut Evidence) {
             remedy: (*remedy).into(),
         })
     });
+}
+
+/// Time before the script's first line and after its last, which no line causes.
+pub fn outside_the_script(evidence: &mut Evidence) {
+    /// Handing a response to the web server takes a few milliseconds on any busy machine.
+    const SHORTEST_NS: u64 = 50_000_000;
+    for (frame, when, remedy) in [
+        (
+            "[startup]",
+            "before the script's first line",
+            "Look for a large upload, a slow client, or `session.auto_start`.",
+        ),
+        (
+            "[shutdown]",
+            "after the script's last line",
+            "Look for a large response to a slow client, a slow write of the session, or very many objects to free.",
+        ),
+    ] {
+        let view = evidence.view;
+        let is_frame =
+            |&node: &NodeId| view.stacks[node].parent.is_none() && view.name(view.function_at(node)) == frame;
+        let time = evidence.time_of(&Vec::from_iter(view.node_ids().filter(is_frame)));
+        if evidence.is_notable(time, NOTABLE_IN_LIBRARY) && time / evidence.analysis.basis.count.max(1) >= SHORTEST_NS {
+            evidence.findings.push(Finding {
+                kind: "wait",
+                title: format!("Time {when}"),
+                evidence: format!("PHP spends {} in `{frame}`, {when}.", evidence.cost(time)),
+                remedy: remedy.into(),
+                ..evidence.costing(time)
+            });
+        }
+    }
 }
