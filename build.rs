@@ -5,16 +5,21 @@ use std::process::{Command, exit};
 use std::{env, fs};
 
 /// What PHP can do, and the version from which it can.
-const CAPABILITIES: [(&str, u32); 9] = [
+const CAPABILITIES: [(&str, u32); 14] = [
     ("php_observers", 80000),
     ("php_union_types", 80000),
     ("php_string_filenames", 80100),
-    ("php_observes_builtins", 80200),
+    ("php_fibers", 80100),
+    ("php_inner_functions", 80100),
+    ("php_mutable_class_data", 80100),
     ("php_packed_zvals", 80200),
+    ("php_direct_map_pointers", 80200),
+    ("php_observes_builtins", 80200),
     ("php_late_observers", 80200),
     ("php_flags_called_closures", 80200),
     ("php_compile_position", 80200),
     ("php_frameless_calls", 80400),
+    ("php_lazy_objects", 80400),
 ];
 const SUPPORTED: std::ops::Range<u32> = 70400..80600;
 
@@ -51,10 +56,10 @@ fn main() {
         .clang_args(&includes)
         .clang_arg("-D_GNU_SOURCE")
         .allowlist_function(
-            "_?(zend|php|sapi|prof|tsrm|zval)_.*|execute_(ex|internal)|display_ini_entries|_call_user_.*",
+            "_?(zend|php|sapi|prof|tsrm|zval)_.*|gc_enabled|execute_(ex|internal)|display_ini_entries|_call_user_.*",
         )
-        .allowlist_var("_?(ZEND|PHP|PROF|IS|E|EG|GC|MODULE|OP)_.*|(zend|sapi|gc|module)_.*|.*_globals(_offset)?")
-        .allowlist_type("_?(zend|sapi|php_core)_.*")
+        .allowlist_var("_?(ZEND|PHP|PROF|IS|E|EG|GC|MODULE|OP|HASH|Z)_.*|(zend|sapi|gc|module)_.*|.*_globals(_offset)?")
+        .allowlist_type("_?(zend|sapi|php_core|php_output)_.*")
         .blocklist_function("zend_(strtod|gcvt|ecvt|fcvt|dtoa|freedtoa)")
         .derive_debug(false)
         .layout_tests(false)

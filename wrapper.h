@@ -10,8 +10,12 @@
 #include <ext/standard/file.h>
 #include <ext/standard/info.h>
 #include <php_main.h>
+#include <php_ticks.h>
 #if PHP_VERSION_ID >= 80000
 #include <Zend/zend_observer.h>
+#endif
+#if PHP_VERSION_ID >= 80100
+#include <Zend/zend_fibers.h>
 #endif
 
 /* Bindgen evaluates constants, but not macros that call other macros. */
@@ -34,6 +38,11 @@ _Bool prof_handles_signal(int number);
 void prof_call_with_false(zend_function *builtin, zval *result);
 /* Leaves the arguments as they were. */
 void prof_format(char *into, size_t size, const char *format, va_list arguments);
+void **prof_map_ptr_slot(uintptr_t offset);
+HashTable *prof_shutdown_functions(void);
+zend_stack *prof_output_handlers(void);
+void prof_mark_defined(const void *start, size_t len);
+void *prof_module_globals(zend_module_entry *module);
 #if PHP_VERSION_ID >= 80000
 void prof_observe_call(zend_execute_data *frame);
 #endif

@@ -2,6 +2,7 @@
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use prof_profile::{Kind, dir};
@@ -11,6 +12,7 @@ use prof_zend::{Call, Return, Value};
 use crate::request::markers::{self, Closing};
 use crate::session::{Services, Start};
 use crate::settings::{self, Setting, Settings};
+use crate::storage::Destination;
 use crate::{log, modes, request};
 
 /// Longer names of spans, and keys and values of labels, are cut.
@@ -25,6 +27,13 @@ pub const FUNCTIONS: &[Signature] = &[
         fallback: say_no,
     },
     Signature { name: c"Prof\\stop", parameters: &[], returns: Type::NullableString, body: stop, fallback: |_, _| () },
+    Signature {
+        name: c"Prof\\snapshot",
+        parameters: &[],
+        returns: Type::NullableString,
+        body: snapshot,
+        fallback: |_, _| (),
+    },
     Signature { name: c"Prof\\is_running", parameters: &[], returns: Type::Bool, body: is_running, fallback: say_no },
     Signature {
         name: c"Prof\\label",
@@ -95,23 +104,41 @@ fn stop(call: Call, result: Return) {
     log::flush();
 }
 
-/// `None` unless the profile leaves a file. It waits for the collector only where the last new profile did not show
-/// that the directory takes one.
 fn stop_for_path() -> Option<PathBuf> {
-    const PATIENCE: Duration = Duration::from_millis(250);
     request::catch_up();
-    let (session, collector) = (request::own_session()?, &Services::running()?.collector);
-    let (destination, dir) = (&session.destination, session.destination.dir());
+    let session = request::own_session()?;
+    path_after(request::stop_own, &session.destination, &session.id)
+}
+
+fn snapshot(call: Call, result: Return) {
+    let path = call.parse_nothing().and_then(|()| {
+        request::catch_up();
+        let taken = request::snapshot(None).and_then(|alone| alone.fault.map_or(Ok(alone), |fault| Err(fault.into())));
+        let alone = taken.map_err(|fault| log::line(format!("{fault}. Prof\\snapshot() does nothing"))).ok()?;
+        let (destination, id) = (Arc::clone(&alone.destination), alone.id.clone());
+        path_after(|| alone.send(), &destination, &id)
+    });
+    if let Some(path) = path {
+        result.set_string(path.as_os_str().as_bytes());
+    }
+    log::flush();
+}
+
+/// The file of a profile that `send` gives to the collector, or `None` if there will be none. It waits for the collector
+/// only where the last new profile did not show that the directory takes one.
+fn path_after(send: impl FnOnce() -> bool, destination: &Destination, id: &str) -> Option<PathBuf> {
+    const PATIENCE: Duration = Duration::from_millis(250);
+    let (collector, dir) = (&Services::running()?.collector, destination.dir());
     let is_trusted = collector.trusts(&dir);
     if is_trusted {
         destination.promise();
     }
-    request::stop_own().then_some(())?;
+    send().then_some(())?;
     if !is_trusted && destination.path.get().is_none() && !collector.wait(PATIENCE) {
         destination.promise();
         collector.trust(&dir);
     }
-    destination.path.get().cloned().unwrap_or_else(|| Some(dir::path_of(&dir, &session.id)))
+    destination.path.get().cloned().unwrap_or_else(|| Some(dir::path_of(&dir, id)))
 }
 
 fn is_running(call: Call, result: Return) {

@@ -23,11 +23,13 @@ use crate::threads::descriptors::{self, ClosedInChildren};
 use crate::threads::{Wakeup, spawn};
 
 const MAX_DURATION: Duration = Duration::from_secs(24 * 3600);
+const BETWEEN_REQUESTS: &str =
+    "it is between two requests, when PHP's heap is empty. For the end of a request, use --mode alloc";
 
 /// A running request that may be attached to.
 pub struct Standby {
     target: Target,
-    settings: Settings,
+    pub settings: Settings,
     summary: Summary,
     state: Mutex<State>,
 }
@@ -39,6 +41,8 @@ struct State {
     /// The last profile that was started from outside, and the same until PHP's thread has taken it over.
     attached: Weak<Session>,
     offer: Option<Arc<Session>>,
+    /// The run for which a snapshot of the heap is wanted, and until when.
+    snapshot: Option<(String, Instant)>,
 }
 
 #[derive(Default)]
@@ -79,6 +83,26 @@ impl Standby {
         state.offer.take()
     }
 
+    /// The run for which PHP's thread should now take a snapshot of the heap.
+    pub fn take_wish_for_snapshot(&self) -> Option<String> {
+        lock(&self.state).snapshot.take().filter(|(_, until)| *until > Instant::now()).map(|(run, _)| run)
+    }
+
+    fn wish_for_snapshot(&self, request: &Request, until: Instant) -> Result<(), String> {
+        let mut state = lock(&self.state);
+        self.target.probe.look(|running| match running {
+            Some(running) if running.can_interrupt => {
+                state.snapshot = Some((request.run.clone(), until));
+                running.interrupt();
+                Ok(())
+            }
+            Some(_) => {
+                Err("a snapshot needs an interrupt, which is not safe in this release of PHP with its JIT".into())
+            }
+            None => Err(BETWEEN_REQUESTS.into()),
+        })
+    }
+
     pub fn release(&self) {
         lock(&self.state).is_taken = false;
     }
@@ -108,7 +132,7 @@ impl Standby {
             (self.target.clone(), self.summary.clone(), Pace::on_demand(settings.period, false));
         let plan = Plan { target, settings, mode, facts, pace, cpu_debt: CpuDebt::NONE, until: Some(until) };
         let session = Session::start(plan)?;
-        *state = State { is_taken: false, attached: Arc::downgrade(&session), offer: Some(session) };
+        (state.attached, state.offer) = (Arc::downgrade(&session), Some(session));
         self.target.probe.look(|request| request.map(|request| request.interrupt()));
         Ok(())
     }
@@ -192,12 +216,20 @@ fn mode_of(request: &Request) -> Result<&'static dyn Mode, String> {
 
 fn begin(request: Request) -> Result<Settings, String> {
     let duration = Duration::from_nanos(request.duration_ns);
-    mode_of(&request)?;
+    let is_snapshot = request.mode == prof_profile::Mode::Heap as i32;
+    if !is_snapshot {
+        mode_of(&request)?;
+    }
     if duration > MAX_DURATION {
         return Err("it can be profiled for at most a day".to_owned());
     }
     let until = Instant::now() + duration;
     let mut requests = lock(&LISTENER.get().get().ok_or("it is still starting")?.0);
+    if is_snapshot {
+        // Each thread has a heap of its own, and the request that has run longest is the likeliest to leak.
+        let oldest = requests.running.first().ok_or(BETWEEN_REQUESTS)?;
+        return oldest.wish_for_snapshot(&request, until).map(|()| oldest.settings.clone());
+    }
     let offers = Vec::from_iter(requests.running.iter().map(|standby| standby.offer(&request, until)));
     if offers.iter().all(Result::is_err) {
         offers.into_iter().next().transpose()?;

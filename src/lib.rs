@@ -22,6 +22,9 @@ mod modes;
 // When to tick and to cut a batch.
 mod session;
 
+// Who holds the memory.
+mod snapshot;
+
 // Where batches go, and the threads.
 mod storage;
 mod threads;

@@ -17,6 +17,7 @@ namespace Prof;
  *     keep_params?: string|null,
  *     max_disk?: string|int|null,
  *     run?: string|null,
+ *     snapshot_time?: string|int|null,
  * } $options Settings for this profile, in place of the request's.
  * @throws \ValueError For an unknown key or a bad value.
  * @phpstan-impure
@@ -30,6 +31,14 @@ function start(array $options = []): bool {}
  * @phpstan-impure
  */
 function stop(): ?string {}
+
+/**
+ * Takes a snapshot of the heap, which says who holds the memory. No profile need be running.
+ *
+ * @return string|null The file's path. Null if there can be no snapshot; the log says why.
+ * @phpstan-impure
+ */
+function snapshot(): ?string {}
 
 /** @phpstan-impure */
 function is_running(): bool {}

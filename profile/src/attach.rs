@@ -3,6 +3,7 @@
 //! The command connects to the abstract Unix socket [`socket_name`], writes a [`Request`], and shuts its side down.
 //! The process checks the peer's user, writes a [`Reply`] and closes. From then until the duration is over, the
 //! request that is running and each one that starts leaves a profile in the reply's directory, under the given run.
+//! With the mode `Heap`, the running request instead leaves one snapshot, as soon as it can within that duration.
 
 use std::io::{self, Read, Write};
 

@@ -23,6 +23,12 @@ pub const UNEXPLAINED: &str = "[unexplained]";
 /// The root of what the walk had not reached when it met a limit.
 pub const UNSEEN: &str = "[not seen]";
 
+/// Among a profile's calls, the marker for the time that a snapshot took.
+pub const PAUSE: &str = "[snapshot]";
+
+/// The name of a [`Kind::Origin`](crate::Kind::Origin) is this and that of the function.
+pub const ORIGIN: &str = "[allocated in] ";
+
 /// A step's name goes on with this, and ends in `)`, if it is one of several ways to what lies below it.
 const SHARED: &str = " (shared";
 

@@ -9,6 +9,8 @@ pub enum Mode {
     Alloc = 3,
     /// Only the request and the spans that the script marked, as `prof_module.so` records them.
     Spans = 4,
+    /// Only a snapshot of the heap.
+    Heap = 5,
 }
 
 impl Mode {
@@ -18,7 +20,7 @@ impl Mode {
     pub const CHOICES: &str = "sample, trace, opcode or alloc";
 
     pub fn name(self) -> &'static str {
-        ["sample", "trace", "opcode", "alloc", "spans"][self as usize]
+        ["sample", "trace", "opcode", "alloc", "spans", "heap"][self as usize]
     }
 
     /// The mode that a setting names, in any letter case.

@@ -25,7 +25,7 @@ pub use additions::Addition;
 pub use markers::{Marker, MarkerId, Markers};
 pub use names::{COMPILE, GC, Names, SHUTDOWN, STARTUP, TRUNCATED, make_room};
 pub use recorder::{Chunk, Recorder};
-pub use symbols::{Named, SymbolTable, Unreadable};
+pub use symbols::{Named, SymbolTable, Unreadable, class_name, function_name};
 pub use ticks::{Clocks, CpuDebt, Tick, Ticks};
 pub use waits::{Frames, Opening, Shares, shares};
 pub use walk::{Step, Walk};

@@ -80,19 +80,25 @@ fn describe<M: Memory>(function: Function<M>, rules: &Rules) -> Named<Arc<Symbol
         (None, Some(path)) => (path.clone(), Kind::Script, false),
         // A span stands in its place.
         (Some(name), None) if name == b"Prof\\span" => return Ok(None),
-        (Some(name), Some(path)) if is_closure(&name) => {
-            ([b"{closure:", &*place(path, line.to_string().as_bytes()), b"}"].concat(), Kind::User, true)
-        }
         (Some(name), _) => {
             let kind = if path.is_some() { Kind::User } else { Kind::Builtin };
             let is_anonymous = class.as_ref().is_some_and(|class| class.contains(&0));
-            (class.map(|class| [&*class_name(class), b"::", &name].concat()).unwrap_or(name), kind, is_anonymous)
+            let is_by_place = is_anonymous || (path.is_some() && is_closure(&name));
+            (function_name(name, class, path.as_deref().map(|path| (path, line))), kind, is_by_place)
         }
     };
     let (line, fingerprint) =
         (if kind == Kind::Script { 1 } else { line }, is_by_place.then(|| function.fingerprint()));
     let (compiled_ns, fingerprint) = (function.compiled_ns(), fingerprint.flatten());
     Ok(Some(Arc::new(Symbol { kind, name, path, line, compiled_ns, fingerprint, plan, template })))
+}
+
+/// How a function is written, from the engine's names for it and its class, and from its file and line.
+pub fn function_name(name: Vec<u8>, class: Option<Vec<u8>>, declared: Option<(&[u8], u32)>) -> Vec<u8> {
+    match declared.filter(|_| is_closure(&name)) {
+        Some((path, line)) => [b"{closure:", &*place(path, line.to_string().as_bytes()), b"}"].concat(),
+        None => class.map(|class| [&*class_name(class), b"::", &name].concat()).unwrap_or(name),
+    }
 }
 
 /// `{closure}` after a namespace, or from PHP 8.4 `{closure:...}`.
@@ -105,7 +111,7 @@ fn place(path: &[u8], line: &[u8]) -> Vec<u8> {
 }
 
 /// PHP names an anonymous class `Parent@anonymous`, a NUL, `path:line`, `$` and a counter that varies between runs.
-fn class_name(name: Vec<u8>) -> Vec<u8> {
+pub fn class_name(name: Vec<u8>) -> Vec<u8> {
     let Some(nul) = name.iter().position(|&byte| byte == 0) else { return name };
     let origin = &name[nul + 1..];
     let origin = &origin[..origin.iter().rposition(|&byte| byte == b'$').unwrap_or(origin.len())];

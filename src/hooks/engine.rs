@@ -30,6 +30,7 @@ impl engine::Hooks for Hooks {
 
     fn fatal_error(error: FatalError) {
         for_each_session(|session| _ = note_death(session, error));
+        request::snapshots::after_death();
     }
 
     fn enter_compiler() -> Option<MarkerId> {

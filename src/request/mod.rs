@@ -4,6 +4,7 @@ mod describe;
 pub mod markers;
 mod opcache;
 mod running;
+pub mod snapshots;
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -115,11 +116,13 @@ pub fn start(settings: Settings, start: Start) -> Result<Option<Arc<Session>>, S
 fn adopt(which: Which, session: Arc<Session>) {
     session.profile.state().into_iter().for_each(|mut state| state.earlier_gc_runs = engine::collector_runs());
     session.mode.start(&session.profile, &session.settings, &session.pace);
+    snapshots::watch_for_the_end(&session);
     running::put(which, session);
 }
 
 /// Ends the request's own profile, and says whether it was sent to be written.
 pub fn stop_own() -> bool {
+    own_session().inspect(|session| snapshots::before_stop(session));
     let is_sent = stop(OWN, |_| ());
     with_request(|request| request.standby.as_ref().map(|standby| standby.release()));
     is_sent
@@ -164,6 +167,21 @@ pub fn catch_up() {
     {
         adopt(ATTACHED, offer);
     }
+    with_running(|running| running.attached.clone()).flatten().inspect(|it| snapshots::before_time_is_up(it));
+    if let Some(run) = with_request(|request| request.standby.as_ref()?.take_wish_for_snapshot()).flatten() {
+        // Even one that has failed is sent, as its warning tells the command why.
+        _ = snapshot(Some(run)).map(snapshots::Alone::send).map_err(log::line);
+    }
+}
+
+/// Takes a snapshot of the heap that is a profile of its own. The error is a sentence without its end.
+pub fn snapshot(run: Option<String>) -> Result<snapshots::Alone, String> {
+    let began = with_request(|request| request.began).flatten().ok_or("no request is running")?;
+    // The command looks in the directory that the listener has told it.
+    let standby = with_request(|request| request.standby.clone()).flatten().filter(|_| run.is_some());
+    let known = standby.map(|it| it.settings.clone()).or_else(|| own_session().map(|it| it.settings.clone()));
+    let settings = known.map_or_else(|| Settings::read(&[]), Ok)?;
+    snapshots::Alone::take(&settings, describe::this_request(&settings), run, began)
 }
 
 fn resume_in_child(parent: &Session) {

@@ -86,8 +86,7 @@ pub struct Session {
 impl Session {
     /// Starts ticking. The mode's hooks are for PHP's thread to install. The error is a sentence without its end.
     pub fn start(Plan { target, settings, mode, facts, pace, cpu_debt, until }: Plan) -> Result<Arc<Self>, String> {
-        services::breakdown().map_or(Ok(()), Err)?;
-        let services = Services::start().map_err(|cause| format!("cannot start a thread: {}", cause.kind()))?;
+        let services = Services::for_a_profile()?;
         let (now, mut random) = (SystemTime::now(), random());
         let id = dir::new_id(now, random.u32(..));
         let run = settings.run.clone().unwrap_or_else(|| id.clone());
@@ -176,6 +175,25 @@ impl Session {
         let summary = &mut state.recorder.summary;
         (summary.duration_ns, summary.cpu_ns, summary.ticks) = (now.wall_ns, now.cpu_ns, state.ticks.count);
         now
+    }
+
+    /// Whether it would leave a file of its own if it ended now.
+    pub fn would_be_kept(&self) -> bool {
+        self.profile
+            .state()
+            .is_some_and(|it| it.has_file || self.profile.started.elapsed() >= self.settings.min_duration)
+    }
+
+    /// How long until it ends by itself. `None` once it has finished.
+    pub fn time_left(&self) -> Option<Duration> {
+        Some(self.profile.state()?.end.saturating_sub(self.profile.started.elapsed()))
+    }
+
+    /// Keeps it from ending by itself while `work` runs.
+    pub fn without_ending(&self, work: impl FnOnce()) {
+        let end = self.profile.state().map(|mut state| std::mem::replace(&mut state.end, Duration::MAX));
+        work();
+        self.profile.state().into_iter().zip(end).for_each(|(mut state, end)| state.end = end);
     }
 
     /// For PHP's thread: sends all that is known now, as the process may end, or lose its right to the directory. If it

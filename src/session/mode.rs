@@ -10,6 +10,7 @@ use super::pace::Pace;
 use super::running::{ModeData, RunningProfile, State};
 use super::sampling::{self, Closing};
 use crate::settings::Settings;
+use crate::snapshot::Origins;
 
 /// Who starts a profile, and when.
 #[derive(Clone, Copy, PartialEq)]
@@ -88,6 +89,14 @@ pub trait Mode: Sync {
     /// The marker may be one that opened before this profile began.
     fn close_marker(&self, profile: &RunningProfile, id: MarkerId, closing: Closing) {
         sampling::close_marker(profile, id, closing);
+    }
+    /// Whether its profile gets a snapshot of the heap at its end.
+    fn ends_with_snapshot(&self) -> bool {
+        false
+    }
+    /// The lines that allocated the blocks which are in use, if it knows any.
+    fn origins(&self, _profile: &Arc<RunningProfile>) -> Option<Origins> {
+        None
     }
     /// The script has died of a fatal error.
     fn died(&self, _state: &mut State) {}

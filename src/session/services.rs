@@ -28,6 +28,12 @@ impl Services {
         SERVICES.get().get()
     }
 
+    /// Like [`Self::start`], but it also fails after a [`breakdown`]. The error is a sentence without its end.
+    pub fn for_a_profile() -> Result<&'static Self, String> {
+        breakdown().map_or(Ok(()), Err)?;
+        Self::start().map_err(|cause| format!("cannot start a thread: {}", cause.kind()))
+    }
+
     /// The first call starts the threads, and must come from one of PHP's.
     pub fn start() -> io::Result<&'static Self> {
         SERVICES.get().get_or_try_init(|| {

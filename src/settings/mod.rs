@@ -43,6 +43,7 @@ settings! {
     ALLOC_INTERVAL "alloc_interval" c"auto";
     REQUEST_SHARE "request_share" c"1";
     MIN_DURATION "min_duration" c"0";
+    SNAPSHOT_TIME "snapshot_time" c"20s";
     KEEP_PARAMS "keep_params" c"action,page,post_type";
     MAX_DISK "max_disk" c"";
     RUN "run" c"";
@@ -54,8 +55,8 @@ settings! {
 }
 
 /// Those that shape one profile, which are the options of `Prof\start`.
-pub const OF_A_PROFILE: [Setting; 9] =
-    [MODE, DIR, PERIOD, ALLOC_INTERVAL, REQUEST_SHARE, MIN_DURATION, KEEP_PARAMS, MAX_DISK, RUN];
+pub const OF_A_PROFILE: [Setting; 10] =
+    [MODE, DIR, PERIOD, ALLOC_INTERVAL, REQUEST_SHARE, MIN_DURATION, KEEP_PARAMS, MAX_DISK, RUN, SNAPSHOT_TIME];
 
 /// When settings are read. There are no request parameters at startup.
 #[derive(Clone, Copy, PartialEq)]
@@ -104,6 +105,8 @@ pub struct Settings {
     pub alloc_interval: Option<u64>,
     pub request_share: f64,
     pub min_duration: Duration,
+    /// The longest that a snapshot of the heap may take. Zero for no snapshots.
+    pub snapshot_time: Duration,
     pub keep_params: Vec<u8>,
     pub max_disk: Option<u64>,
     pub run: Option<String>,
@@ -148,6 +151,7 @@ impl Settings {
             alloc_interval: parsed(text(ALLOC_INTERVAL), parse::alloc_interval)?,
             request_share: parsed(text(REQUEST_SHARE), parse::share)?,
             min_duration: parsed(text(MIN_DURATION), parse::min_duration)?,
+            snapshot_time: parsed(text(SNAPSHOT_TIME), parse::min_duration)?,
             keep_params: text(KEEP_PARAMS).1,
             max_disk: parsed(text(MAX_DISK), parse::max_disk)?,
             run: Some(String::from_utf8_lossy(&text(RUN).1).into_owned()).filter(|run| !run.is_empty()),

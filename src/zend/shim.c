@@ -1,5 +1,11 @@
 #include "wrapper.h"
 
+#if __has_include(<valgrind/memcheck.h>)
+#include <valgrind/memcheck.h>
+#else
+#define VALGRIND_MAKE_MEM_DEFINED(start, len)
+#endif
+
 _Bool prof_try(void (*work)(void *), void *data)
 {
 	volatile _Bool came_back = 0;
@@ -81,6 +87,40 @@ void prof_format(char *into, size_t size, const char *format, va_list arguments)
 	va_copy(copy, arguments);
 	vsnprintf(into, size, format, copy);
 	va_end(copy);
+}
+
+void **prof_map_ptr_slot(uintptr_t offset)
+{
+#if PHP_VERSION_ID >= 80100
+	return ZEND_MAP_PTR_OFFSET2PTR(offset);
+#else
+	void *ZEND_MAP_PTR(field) = (void *) offset;
+	return ZEND_MAP_PTR_OFFSET2PTR(field);
+#endif
+}
+
+HashTable *prof_shutdown_functions(void)
+{
+	return BG(user_shutdown_function_names);
+}
+
+zend_stack *prof_output_handlers(void)
+{
+	return &OG(handlers);
+}
+
+void prof_mark_defined(const void *start, size_t len)
+{
+	VALGRIND_MAKE_MEM_DEFINED(start, len);
+}
+
+void *prof_module_globals(zend_module_entry *module)
+{
+#ifdef ZTS
+	return module->globals_size && *module->globals_id_ptr ? TSRMG_BULK(*module->globals_id_ptr, void *) : NULL;
+#else
+	return module->globals_ptr;
+#endif
 }
 
 #if PHP_VERSION_ID >= 80000

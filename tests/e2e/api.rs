@@ -12,6 +12,7 @@ fn the_functions_and_their_stubs_declare_the_same_signatures() {
     let expected = [
         r"Prof\is_running(): bool",
         r"Prof\label(string $key, string $value): void",
+        r"Prof\snapshot(): ?string",
         r"Prof\span(string $name, callable $work): mixed",
         r"Prof\start(array $options?): bool",
         r"Prof\stop(): ?string",

@@ -16,6 +16,7 @@ mod fixtures;
 mod forks;
 mod fpm;
 mod frames;
+mod heap;
 mod installing;
 mod key;
 mod lasting;

@@ -57,6 +57,7 @@ impl Recorded {
             Mode::Trace => Metric::Calls,
             Mode::Opcode => Metric::Ops,
             Mode::Alloc => Metric::Alloc,
+            Mode::Heap => Metric::Retained,
         }
     }
 

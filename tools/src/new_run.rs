@@ -4,11 +4,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use nix::unistd::{AccessFlags, access};
 use prof_profile::{Mode, dir};
 
+use crate::commands::diff::heap::HeapGrowth;
 use crate::commands::{explain, flamegraph, report, top};
 use crate::select::{self, Criteria, Dirs, Scope, Source};
 use crate::view::View;
@@ -82,11 +83,25 @@ impl Presentation {
             [first, rest @ ..] => note!("the profiles are {first} and {} more beside it", rest.len()),
             [] => {}
         }
+        self.draw(&view)
+    }
+
+    /// Prints what has grown between two snapshots of the heap, and draws the later one.
+    pub fn show_growth(&self, before: &[Source], after: &[Source]) -> Result<()> {
+        let views = [View::from(select::merge(before)?), View::from(select::merge(after)?)];
+        let growth = HeapGrowth::new(&views[0], &views[1], self.limit).context("the profiles have no snapshots")?;
+        output::eprint(&format!("\n{}\n", growth.text()));
+        views.iter().for_each(View::warn);
+        note!("the snapshots are {} and {}", before[0], after[0]);
+        self.draw(&views[1])
+    }
+
+    fn draw(&self, view: &View) -> Result<()> {
         let Some(path) = &self.output else { return Ok(()) };
         if crate::web::is_page(path) {
-            return report::write(&view, Default::default(), path);
+            return report::write(view, Default::default(), path);
         }
-        flamegraph::draw(&view, path)?;
+        flamegraph::draw(view, path)?;
         note!("wrote {}", text::path(path));
         Ok(())
     }

@@ -12,6 +12,7 @@ use prof_zend::{Call, Return, heap, request};
 
 use crate::session::{Mode, ModeData, Pace, RunningProfile, Start, State};
 use crate::settings::Settings;
+use crate::snapshot::Origins;
 use holdings::Holdings;
 
 const FOREIGN_HEAP: &str = "Allocations cannot be followed with USE_ZEND_ALLOC=0, or beside another memory profiler";
@@ -55,6 +56,14 @@ impl Mode for AllocMode {
 
     fn abandon(&self) {
         sampler::abandon();
+    }
+
+    fn ends_with_snapshot(&self) -> bool {
+        true
+    }
+
+    fn origins(&self, profile: &Arc<RunningProfile>) -> Option<Origins> {
+        sampler::origins(profile)
     }
 
     fn died(&self, state: &mut State) {

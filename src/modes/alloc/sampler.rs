@@ -16,6 +16,7 @@ use smallvec::SmallVec;
 
 use super::holdings::Holdings;
 use crate::session::{self, RunningProfile};
+use crate::snapshot::Origins;
 
 /// With `auto`, the mean interval in bytes until there have been this many hits, and the one from then on.
 const EARLY: [(u64, f64); 2] = [(1024, 2048.0), (2048, 8192.0)];
@@ -119,6 +120,17 @@ pub fn stop(profile: &Arc<RunningProfile>) {
         heap::uninstall();
         with_slot(Option::take);
     }
+}
+
+/// A block that several stacks have grown counts for the one that has most of it.
+pub fn origins(profile: &Arc<RunningProfile>) -> Option<Origins> {
+    with_slot(|slot| {
+        let sampler = slot.as_ref().filter(|sampler| Arc::ptr_eq(&sampler.profile, profile))?;
+        let blocks = sampler.blocks.iter().filter_map(|(&address, shares)| {
+            Some((address, shares.iter().max_by_key(|share| share.1)?.0, shares.iter().map(|share| share.1).sum()))
+        });
+        Some(Origins::new(&profile.state()?.recorder.profile.stacks, blocks))
+    })?
 }
 
 /// A forked child must not free, or lock, what it shares with its parent.

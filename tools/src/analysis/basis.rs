@@ -1,5 +1,6 @@
 //! What a figure is counted over: how many requests or runs, and how long they took.
 
+use prof_profile::heap::HeapFacts;
 use prof_profile::{Metric, Mode, Run};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -93,6 +94,7 @@ fn records(run: &Run, metric: Metric) -> bool {
         Metric::Calls => run.summary.mode() == Mode::Trace,
         Metric::Waits | Metric::Waited => run.summary.mode() != Mode::Trace,
         Metric::Retained | Metric::Values => run.summary.heap.is_some(),
+        _ if run.summary.mode() == Mode::Heap => false,
         Metric::Ops => run.summary.mode() == Mode::Opcode,
         Metric::Alloc | Metric::Allocs | Metric::Live | Metric::Peak => run.summary.mode() == Mode::Alloc,
         _ => true,
@@ -123,6 +125,13 @@ impl Analysis<'_> {
     /// Phrases on the runs as a whole, by their own clocks: wall time, CPU time, and what else there is to say.
     pub fn totals(&self) -> Vec<String> {
         let (view, basis) = (self.view, &self.basis);
+        if view.mode() == Some(prof_profile::Mode::Heap) {
+            let mean = |of: fn(HeapFacts) -> u64| {
+                sum(view.summaries().filter_map(|it| it.heap).map(of)) / view.runs.len() as u64
+            };
+            let (used, pause) = (text::bytes(mean(|facts| facts.used)), text::duration(mean(|facts| facts.pause_ns)));
+            return vec![format!("{used} in use"), format!("a pause of {pause}")];
+        }
         let [wall, cpu] = [basis.elapsed_ns, basis.cpu_ns].map(text::duration);
         let mut phrases = vec![format!("{wall} wall"), format!("{cpu} CPU")];
         if basis.count > 1 {

@@ -4,7 +4,8 @@
 mod activity;
 mod basis;
 mod blame;
-mod findings;
+pub mod findings;
+pub mod heap;
 mod owners;
 mod repeats;
 mod words;

@@ -140,5 +140,6 @@ pub fn moment(typed: &str) -> Result<SystemTime, &'static str> {
 }
 
 fn mode(typed: &str) -> Result<Mode, String> {
-    Mode::from_setting(typed).ok_or_else(|| format!("expected {}", Mode::CHOICES))
+    let heap = typed.eq_ignore_ascii_case(Mode::Heap.name()).then_some(Mode::Heap);
+    Mode::from_setting(typed).or(heap).ok_or_else(|| format!("expected {}; or heap for snapshots", Mode::CHOICES))
 }

@@ -109,9 +109,13 @@ pub(super) struct File {
     buckets: Box<[Bucket]>,
 }
 
-/// A roll-up's groups, or else the profile itself.
+/// A roll-up's groups, or else the profile itself. A snapshot of the heap is no request.
 pub(super) fn parts_of(summary: &Summary) -> &[Summary] {
-    if summary.is_rolled_up() { &summary.groups } else { std::slice::from_ref(summary) }
+    if summary.is_rolled_up() || summary.mode() == prof_profile::Mode::Heap {
+        &summary.groups
+    } else {
+        std::slice::from_ref(summary)
+    }
 }
 
 impl File {

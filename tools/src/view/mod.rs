@@ -175,6 +175,7 @@ impl View {
     pub fn default_metric(&self) -> Metric {
         let choices = match self.mode() {
             Some(Mode::Alloc) if self.hit_memory_limit() => [Metric::Live, Metric::Alloc],
+            Some(Mode::Heap) => [Metric::Retained; 2],
             Some(Mode::Alloc) => [Metric::Alloc, Metric::Wall],
             // A short run can have counts although no tick fell in it.
             Some(Mode::Trace) => [Metric::Wall, Metric::Calls],

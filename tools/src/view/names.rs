@@ -7,18 +7,20 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::text;
 
-/// One for each function, distinct even after [`folded_name`].
+/// One for each function, distinct even after [`folded_name`]. The steps of a snapshot of the heap keep their names:
+/// their paths tell them apart, and no view mixes them with calls.
 pub(super) fn unique_names(stacks: &Stacks) -> Vec<String> {
     let plain =
         |function: &Function| if function.name.is_empty() { "(unnamed)".into() } else { text::safe(&function.name) };
     let mut names: Vec<String> = stacks.functions().iter().map(plain).collect();
     let mut uses: FxHashMap<String, u32> = FxHashMap::default();
-    for name in &names {
+    let is_step = |function: &Function| matches!(function.kind, Kind::Holder | Kind::Type | Kind::Origin);
+    for (name, _) in names.iter().zip(stacks.functions()).filter(|(_, function)| !is_step(function)) {
         *uses.entry(folded_name(name).into_owned()).or_default() += 1;
     }
     let mut given = FxHashSet::default();
     for (name, function) in names.iter_mut().zip(stacks.functions()) {
-        if uses[&*folded_name(name)] == 1 {
+        if is_step(function) || uses[&*folded_name(name)] == 1 {
             continue;
         }
         let qualified = match (function.kind, function.file) {

@@ -110,7 +110,9 @@ fn warnings_of(run: &Run) -> impl Iterator<Item = String> {
     let outcome = match run.summary.outcome() {
         Outcome::Normal => None,
         Outcome::Fatal => Some("The script ended with a fatal error or an uncaught exception."),
-        Outcome::MemoryLimit if run.summary.mode() == Mode::Alloc => Some("The script died at memory_limit."),
+        Outcome::MemoryLimit if run.summary.mode() == Mode::Alloc || run.summary.heap.is_some() => {
+            Some("The script died at memory_limit.")
+        }
         Outcome::MemoryLimit => Some("The script died at memory_limit. PROF_MODE=alloc shows who held the memory."),
         Outcome::TimeLimit => Some("The script died at max_execution_time."),
     };

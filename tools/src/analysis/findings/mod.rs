@@ -6,6 +6,7 @@ mod endings;
 mod engine;
 mod evidence;
 mod functions;
+mod heap;
 mod lines;
 mod loading;
 mod memory;
@@ -18,6 +19,7 @@ use prof_profile::{FunctionId, Metric, Mode};
 use super::Analysis;
 use crate::text;
 use evidence::Evidence;
+pub use heap::growing_holders;
 
 /// In its sentences, users' text and settings stand in Markdown's code spans; nothing else is markup.
 #[derive(Clone, Debug, Default)]
@@ -66,7 +68,7 @@ impl Step {
 
 type Rule = fn(&mut Evidence);
 
-const RULES_ON_MEMORY: &[Rule] = &[endings::memory_limit, memory::leak, memory::holder, memory::churn];
+const RULES_ON_MEMORY: &[Rule] = &[endings::memory_limit, heap::holders, memory::leak, memory::holder, memory::churn];
 const RULES_ON_TIME: &[Rule] = &[
     endings::time_limit,
     memory::growing_usage,
@@ -108,6 +110,9 @@ impl Analysis<'_> {
         const ENOUGH: u64 = 100;
         let samples = self.view.total(Metric::Wall) / evidence::grain_ns(self.view);
         match self.view.why_empty(Metric::Wall) {
+            _ if self.view.mode() == Some(Mode::Heap) => {
+                "No one path holds much of the memory. `prof top` shows how it is spread.".to_owned()
+            }
             Some(why) => format!("Nothing to explain: {why}."),
             None if samples < ENOUGH && self.view.mode() == Some(Mode::Trace) => {
                 "Nothing stands out in so short a run. Merge more runs, or repeat the work.".to_owned()

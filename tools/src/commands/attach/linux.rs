@@ -28,37 +28,95 @@ use crate::text;
 const REPLY_TIMEOUT: Duration = Duration::from_secs(5);
 /// The collector writes about once a second, even for a process that is blocked.
 const WRITE_TIMEOUT: Duration = Duration::from_millis(1500);
+/// How long a process has to take a snapshot.
+const SNAPSHOT_PATIENCE: Duration = Duration::from_secs(120);
 const POLL_MS: u8 = 20;
 
-pub fn record(pid: i32, mode: Mode, duration: Duration) -> Result<Vec<Source>> {
-    let process = Process::new(pid);
-    if !process.is_alive() {
-        bail!("there is no process {pid}");
-    }
-    if dir::current_user() != 0 && process.user() != Some(dir::current_user()) {
-        bail!("process {pid} is another user's. Attach as that user, or with sudo.");
-    }
-    let run = NewRun::begin();
-    let request = Request { mode: mode.into(), duration_ns: duration.as_nanos() as u64, run: run.id.clone() };
-    let reply = ask(&process, &request)?;
-    if !reply.refusal.is_empty() {
-        bail!("process {pid} refuses: {}", reply.refusal);
-    }
-    let dir = Path::new(OsStr::from_bytes(&reply.dir));
-    let private = process.sees_another(dir).then(|| Mounts::of(&process)).transpose()?;
-    let reachable = private.as_ref().map_or(dir.to_owned(), |mounts| mounts.reach(dir));
+/// A process that we may attach to.
+pub struct Target(Process);
 
-    note!("profiling process {pid} for {}", humantime::format_duration(duration));
-    wait(&process, duration)?;
-    let profiles = await_files(&run, &process, &reachable)?;
-    if profiles.is_empty() {
-        bail!(
-            "process {pid} left no profile in {}. Unless its log says why, it served no request in that time: \
-             attach for longer, or to a busier worker.",
-            text::path(dir)
-        );
+/// A request that a process has accepted.
+struct Accepted {
+    run: NewRun,
+    /// Where its profiles go, as the process sees it and as we do.
+    dir: PathBuf,
+    reachable: PathBuf,
+    private: Option<Mounts>,
+}
+
+impl Target {
+    pub fn new(pid: i32) -> Result<Self> {
+        let process = Process::new(pid);
+        if !process.is_alive() {
+            bail!("there is no process {pid}");
+        }
+        if dir::current_user() != 0 && process.user() != Some(dir::current_user()) {
+            bail!("process {pid} is another user's. Attach as that user, or with sudo.");
+        }
+        Ok(Self(process))
     }
-    if private.is_some() { copy_out(&profiles) } else { Ok(profiles) }
+
+    pub fn record(&self, mode: Mode, duration: Duration) -> Result<Vec<Source>> {
+        let (pid, accepted) = (self.0.pid, self.request(mode, duration)?);
+        note!("profiling process {pid} for {}", humantime::format_duration(duration));
+        if self.wait(duration, || false)? {
+            note!("process {pid} goes on profiling until the time is up");
+        }
+        self.collect(&accepted, "it served no request in that time: attach for longer, or to a busier worker")
+    }
+
+    /// PHP takes it at its next interrupt, which a call that blocks does not reach.
+    pub fn snapshot(&self) -> Result<Vec<Source>> {
+        const SOON: Duration = Duration::from_secs(2);
+        let accepted = self.request(Mode::Heap, SNAPSHOT_PATIENCE)?;
+        let is_there = || accepted.run.profiles_in(&accepted.reachable).is_ok_and(|profiles| !profiles.is_empty());
+        if !self.wait(SOON, is_there)? && !is_there() && self.0.is_alive() {
+            note!("waiting for process {}, which is blocked in a call or has a large heap", self.0.pid);
+            self.wait(SNAPSHOT_PATIENCE, is_there)?;
+        }
+        self.collect(&accepted, "it ran no PHP code in that time: give it some work, and attach again")
+    }
+
+    fn request(&self, mode: Mode, duration: Duration) -> Result<Accepted> {
+        let (process, run) = (&self.0, NewRun::begin());
+        if !process.is_alive() {
+            bail!("process {} has ended", process.pid);
+        }
+        let request = Request { mode: mode.into(), duration_ns: duration.as_nanos() as u64, run: run.id.clone() };
+        let reply = ask(process, &request)?;
+        if !reply.refusal.is_empty() {
+            bail!("process {} refuses: {}", process.pid, text::safe(&reply.refusal));
+        }
+        let dir = PathBuf::from(OsStr::from_bytes(&reply.dir));
+        let private = process.sees_another(&dir).then(|| Mounts::of(process)).transpose()?;
+        let reachable = private.as_ref().map_or(dir.clone(), |mounts| mounts.reach(&dir));
+        Ok(Accepted { run, dir, reachable, private })
+    }
+
+    /// `usual_cause` is why there may be no profile.
+    fn collect(&self, accepted: &Accepted, usual_cause: &str) -> Result<Vec<Source>> {
+        let profiles = await_files(&accepted.run, &self.0, &accepted.reachable)?;
+        if profiles.is_empty() {
+            let (pid, dir) = (self.0.pid, text::path(&accepted.dir));
+            bail!("process {pid} left no profile in {dir}. Unless its log says why, {usual_cause}.");
+        }
+        if accepted.private.is_some() { copy_out(&profiles) } else { Ok(profiles) }
+    }
+
+    /// Waits until the time is up, the process has gone or the wait `is_over`. Says whether the user has cut it short.
+    pub fn wait(&self, duration: Duration, is_over: impl Fn() -> bool) -> Result<bool> {
+        let deadline = Instant::now() + duration;
+        let interrupt = SigSet::from(Signal::SIGINT);
+        interrupt.thread_block()?;
+        let (interrupts, mut is_cut_short) = (SignalFd::new(&interrupt)?, false);
+        while !is_cut_short && Instant::now() < deadline && self.0.is_alive() && !is_over() {
+            if poll(&mut [PollFd::new(interrupts.as_fd(), PollFlags::POLLIN)], POLL_MS)? > 0 {
+                is_cut_short = interrupts.read_signal()?.is_some();
+            }
+        }
+        interrupt.thread_unblock()?;
+        Ok(is_cut_short)
+    }
 }
 
 fn await_files(run: &NewRun, process: &Process, dir: &Path) -> Result<Vec<Source>> {
@@ -148,20 +206,4 @@ fn why_not_listening(process: &Process) -> &'static str {
     } else {
         "does not listen. It must start with prof.allow_attach=1 (or PROF_ALLOW_ATTACH=1), and have begun a request."
     }
-}
-
-/// Until the time is up, the process has gone, or the user has seen enough.
-fn wait(process: &Process, duration: Duration) -> Result<()> {
-    let deadline = Instant::now() + duration;
-    let interrupt = SigSet::from(Signal::SIGINT);
-    interrupt.thread_block()?;
-    let interrupts = SignalFd::new(&interrupt)?;
-    while Instant::now() < deadline && process.is_alive() {
-        if poll(&mut [PollFd::new(interrupts.as_fd(), PollFlags::POLLIN)], POLL_MS)? > 0 {
-            interrupts.read_signal()?;
-            note!("process {} goes on profiling until the time is up", process.pid);
-            break;
-        }
-    }
-    Ok(interrupt.thread_unblock()?)
 }

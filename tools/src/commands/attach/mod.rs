@@ -19,9 +19,12 @@ pub struct Args {
     /// The process: a script, or a worker of FPM or Apache
     #[arg(value_parser = clap::value_parser!(i32).range(1..))]
     pid: i32,
-    /// How long to profile it
-    #[arg(long = "for", value_name = "TIME", default_value = "10s", value_parser = duration)]
-    duration: Duration,
+    /// How long to profile it [default: 10s]. With --heap, the time between two snapshots
+    #[arg(long = "for", value_name = "TIME", value_parser = duration)]
+    duration: Option<Duration>,
+    /// Say who holds its memory, or with --for what grows
+    #[arg(long, conflicts_with = "mode")]
+    heap: bool,
     /// How to profile
     #[arg(long, default_value = "sample", ignore_case = true)]
     #[arg(value_parser = mode_parser(&[Mode::Sample, Mode::Alloc]))]
@@ -33,7 +36,12 @@ pub struct Args {
 const EXAMPLES: &str = "\
 Examples:
   prof attach 4242 --for 10s -o worker.svg     What is this worker doing?
-  prof attach 4242 --for 5m --mode alloc       What does it keep? Then: prof top --growth";
+  prof attach 4242 --heap                      Who holds its memory?
+  prof attach 4242 --heap --for 1m             Which variable or property grows?
+  prof attach 4242 --for 5m --mode alloc       Which line allocates what it keeps? Then: prof top --growth";
+
+#[cfg(target_os = "linux")]
+const USUAL_DURATION: Duration = Duration::from_secs(10);
 
 fn duration(typed: &str) -> Result<Duration, &'static str> {
     let allowed = Duration::from_millis(1)..=Duration::from_secs(24 * 3600);
@@ -44,7 +52,17 @@ fn duration(typed: &str) -> Result<Duration, &'static str> {
 #[cfg(target_os = "linux")]
 pub fn run(args: Args) -> Result<ExitCode> {
     args.presentation.check()?;
-    args.presentation.show(&linux::record(args.pid, args.mode, args.duration)?)?;
+    let process = linux::Target::new(args.pid)?;
+    match (args.heap, args.duration) {
+        (false, duration) => args.presentation.show(&process.record(args.mode, duration.unwrap_or(USUAL_DURATION))?)?,
+        (true, None) => args.presentation.show(&process.snapshot()?)?,
+        (true, Some(duration)) => {
+            let before = process.snapshot()?;
+            note!("the second snapshot comes in {}, or at Ctrl-C", humantime::format_duration(duration));
+            process.wait(duration, || false)?;
+            args.presentation.show_growth(&before, &process.snapshot()?)?;
+        }
+    }
     Ok(ExitCode::SUCCESS)
 }
 

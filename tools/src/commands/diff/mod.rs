@@ -1,3 +1,4 @@
+pub mod heap;
 mod table;
 
 use std::path::{Path, PathBuf};
@@ -60,17 +61,23 @@ const DEFAULT_LIMIT: usize = 10;
 pub fn run(args: Args) -> Result<ExitCode> {
     args.output.as_deref().filter(|path| !web::is_page(path)).map(flame::check_file_name).transpose()?;
     let (shape, metric) = (&args.shape, args.metric.metric);
-    let comparison = match (args.at, &args.profiles[..]) {
-        (Some(at), _) => Comparison::of_sides(around(at, &args)?, shape, metric)?,
-        (None, names) if args.tail => Comparison::of_tail(args.scope.all_sources(names)?, shape, metric)?,
-        (None, [before, after]) => Comparison::of_sides([named(before, &args)?, named(after, &args)?], shape, metric)?,
+    let limit = output::row_limit(args.limit, (!args.json).then_some(DEFAULT_LIMIT));
+    let sides = match (args.at, &args.profiles[..]) {
+        (Some(at), _) => Some(around(at, &args)?),
+        (None, _) if args.tail => None,
+        (None, [before, after]) => Some([named(before, &args)?, named(after, &args)?]),
         _ => bail!("name two sides, as in `prof diff before/ after/`, or split one with --at WHEN or --tail."),
+    };
+    let snapshots = sides.as_ref().map(|sides| heap::snapshots(sides, shape, metric)).transpose()?.flatten();
+    let growth = snapshots.as_ref().and_then(|[before, after]| heap::HeapGrowth::new(before, after, limit));
+    let comparison = match sides {
+        Some(sides) => Comparison::of_sides(sides, shape, metric)?,
+        None => Comparison::of_tail(args.scope.all_sources(&args.profiles)?, shape, metric)?,
     };
     for warning in &comparison.outcome.warnings {
         warning!("{warning}");
     }
 
-    let limit = output::row_limit(args.limit, (!args.json).then_some(DEFAULT_LIMIT));
     if let Some(path) = &args.output {
         match web::is_page(path).then(|| web::comparison_page(&comparison)).transpose()? {
             Some(html) => output::write_to(Some(path), |out| out.write_all(html.as_bytes()))?,
@@ -80,9 +87,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
             return Ok(ExitCode::SUCCESS);
         }
     }
-    match args.json {
-        true => output::print_json(&table::json(&comparison, limit))?,
-        false => output::print(&table::text(&comparison, limit))?,
+    match (growth, args.json) {
+        (Some(growth), true) => output::print_json(&growth.json())?,
+        (Some(growth), false) => output::print(&growth.text())?,
+        (None, true) => output::print_json(&table::json(&comparison, limit))?,
+        (None, false) => output::print(&table::text(&comparison, limit))?,
     }
     match &args.output {
         Some(path) => note!("wrote {}", text::path(path)),

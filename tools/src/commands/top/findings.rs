@@ -6,6 +6,7 @@ use prof_profile::{FailedAllocation, Metric, NodeId, Outcome};
 use serde_json::{Value, json};
 
 use super::{function_json, stack_json, stack_text};
+use crate::analysis::heap::Paths;
 use crate::analysis::{Analysis, Place, Repeat};
 use crate::output::{BAD, BOLD, DIM};
 use crate::text;
@@ -22,7 +23,8 @@ pub fn memory_limit(view: &View) -> String {
         return String::new();
     };
     let refused = died.large_failed_allocation();
-    let parts = [refused.map(refused_text), holders_text(view, refused.map_or(0, |failed| failed.bytes))];
+    let asked = refused.map_or(0, |failed| failed.bytes);
+    let parts = [refused.map(refused_text), path_text(view, asked), holders_text(view, asked)];
     if parts.iter().all(Option::is_none) {
         return String::new();
     }
@@ -42,6 +44,17 @@ fn refused_text(failed: &FailedAllocation) -> String {
     let asker = failed.stack.iter().find(|frame| !frame.file.is_empty());
     let asker = asker.map_or("It".into(), |at| format!("{}:{}", text::nearby(&text::safe(&at.file)), at.line));
     format!("{asker} asked for {} at once:\n{}", text::bytes(failed.bytes), String::from_iter(frames))
+}
+
+/// The path that held most in a snapshot of the heap, unless that was little beside the `refused` bytes.
+fn path_text(view: &View, refused: u64) -> Option<String> {
+    let paths = Paths::new(view)?;
+    let step = paths.holders().next()?.step;
+    let (held, total) = (paths.nodes[step].total.bytes, paths.total().bytes);
+    let (path, size, share) = (paths.spelled(&paths.steps(step)), text::bytes(held), text::percent(held, total));
+    let more = format!("{DIM}prof top --metric retained shows who held the memory.{DIM:#}");
+    (held > total.saturating_add(refused) / 10)
+        .then(|| format!("{BOLD}{path}{BOLD:#} kept {size} alive ({share}).\n{more}\n"))
 }
 
 /// A stack that held little beside the `refused` bytes is not to blame.

@@ -2,6 +2,7 @@ mod endpoints;
 mod findings;
 mod function;
 mod growth;
+mod heap;
 mod ranking;
 
 use std::process::ExitCode;
@@ -17,6 +18,7 @@ use crate::select::Input;
 use crate::text::{self, Unit};
 use crate::view::{MetricChoice, View, sum};
 use endpoints::{Subject, SubjectParser};
+pub use heap::Tree as HeapTree;
 use ranking::{By, Order, Ranking};
 
 /// Rank functions, lines, opcodes or packages by their cost
@@ -29,7 +31,8 @@ Examples:
   prof top --by hook                        Which hooks and events cost most; also view, job and test
   prof top --by endpoint --since 1h         Which routes cost most, with their percentiles
   prof top --function 'Repo::find'          Who calls it, and what it calls
-  prof top --metric live --by stack         Who holds the memory (alloc mode)
+  prof top --metric retained                Who holds the memory (in a snapshot of the heap)
+  prof top --metric live --by stack         Where it was allocated (alloc mode)
   prof top --growth                         What leaks in a worker that is still running (alloc mode)
   prof top --json | jq '.rows[0]'")]
 pub struct Args {
@@ -66,12 +69,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Subject::Requests(grouping) => return endpoints::print(&args, grouping, limit).map(|()| ExitCode::SUCCESS),
     };
     let view = args.input.load()?;
-    let (metric, values) = view.measure(if args.growth { Some(Metric::Live) } else { args.metric.metric })?;
+    let implied = (by == By::Class).then_some(Metric::Retained);
+    let (metric, values) =
+        view.measure(if args.growth { Some(Metric::Live) } else { args.metric.metric.or(implied) })?;
     let top = Top { view: &view, analysis: Analysis::new(&view), metric, values, total: view.total(metric), limit };
     let body: Box<dyn Body> = match &args.function {
         Some(pattern) => Box::new(function::Relatives::new(&top, pattern)?),
         None if args.growth => Box::new(growth::Growth::new(&top)?),
-        None => Box::new(Ranking::new(&top, by, args.sort)?),
+        None => top.ranking(by, args.sort)?,
     };
     match args.json {
         true => output::print_json(&top.json(&*body))?,
@@ -84,7 +89,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 pub fn summary(view: &View, limit: usize) -> Result<String> {
     let (metric, values) = view.measure(None)?;
     let top = Top { view, analysis: Analysis::new(view), metric, values, total: view.total(metric), limit };
-    Ok(top.text(&Ranking::new(&top, By::Function, Order::Own)?))
+    Ok(top.text(&*top.ranking(By::Function, Order::Own)?))
 }
 
 /// What every form of the command works from.
@@ -105,6 +110,14 @@ trait Body {
 }
 
 impl Top<'_> {
+    fn ranking(&self, by: By, order: Order) -> Result<Box<dyn Body>> {
+        Ok(match (by, matches!(self.metric, Metric::Retained | Metric::Values)) {
+            (By::Function, true) => Box::new(HeapTree::new(self)?),
+            (By::Class, true) => Box::new(heap::Classes::new(self, order)?),
+            _ => Box::new(Ranking::new(self, by, order)?),
+        })
+    }
+
     fn text(&self, body: &dyn Body) -> String {
         let view = self.view;
         let body = match view.why_empty(self.metric) {

@@ -44,6 +44,9 @@ pub enum By {
     /// Whole stacks
     #[value(alias = "stacks")]
     Stack,
+    /// The classes in a snapshot of the heap
+    #[value(alias = "classes")]
+    Class,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -128,7 +131,7 @@ impl Ranking {
             By::View => &["template"],
             By::Job => &["job"],
             By::Test => &["test"],
-            By::Function | By::Stack => &["function", "where"],
+            By::Function | By::Stack | By::Class => &["function", "where"],
         };
         titles.extend(words.iter().map(|&word| word.into()));
 
@@ -240,6 +243,7 @@ fn rows(analysis: &Analysis, values: &[u64], by: By) -> Result<Vec<Row>> {
         By::View => contexts(view, values, &["view"])?,
         By::Job => contexts(view, values, &["job"])?,
         By::Test => contexts(view, values, &["test"])?,
+        By::Class => bail!("only a snapshot of the heap has classes. Leave --metric out, or pass --metric retained."),
         By::Stack => {
             let (totals, calls) = (view.inclusive(values), view.values(Metric::Calls));
             let cost = |node: NodeId| Cost { own: values[node.index()], total: totals[node.index()] };
