@@ -103,18 +103,6 @@ fn phpunit_has_tests_with_their_set_up_and_data_sets() {
     tests.into_iter().for_each(|test| profile.assert_has(&[&format!("[test] CartTest::{test} > CartTest::setUp")]));
 }
 
-#[test]
-fn a_user_adds_a_rule_for_endpoints() {
-    require!(Fpm);
-    let site = Site::default().ini("prof.enable", 1);
-    let rules = site.scratch.write("shop.rules", "Router::$current endpoint \"/\" this.page if this.found");
-    let code = "class Router { static $current; } Router::$current = (object) ['page' => 'cart', 'found' => isset($_GET['a'])];";
-    let server = site.ini("prof.context", rules.display()).page("app.php", code).fpm();
-    server.get("/app.php?a").ok();
-    server.get("/app.php/17").ok();
-    assert_eq!(endpoints(&server.profiles(), 2), ["GET /cart", "GET /app.php/{id}"]);
-}
-
 in_modes_with_context!(
     laravel_has_views_events_models_and_counted_queries,
     a_worker_has_jobs_and_can_leave_a_profile_for_each

@@ -56,6 +56,7 @@ fn only_the_argument_that_was_passed_is_a_label(mode: Mode) {
         apply_filters('right');
         do_action_ref_array(str_repeat('right', 1));"#;
     for php in [Php::code(code), Php::code(code).jit()] {
+        let php = if mode == Mode::Alloc { php } else { php.with_malloc() };
         let php = php.file("included.php", "<?php unset($name); $other = str_repeat('wrong', 1); work();");
         let profile = php.mode(mode).run_unchanged().clean().profile();
         let names = profile.names(Kind::Context);
@@ -116,6 +117,38 @@ fn a_user_adds_rules_and_a_bad_one_is_logged() {
     let ran = Php::code(&format!("{HOOKS} do_action('init', 'work');")).set("context", "none").mode(Mode::Sample).run();
     ran.profile().assert_has(&["[hook] init"]);
     ran.assert_logged(&["prof.context", "none", "No such file"]);
+}
+
+#[test]
+fn a_user_adds_rules_for_endpoints() {
+    let rules = r#"Router::$current endpoint "/" this.page if this.found
+        Route endpoint this.pattern::route if this.rank=2
+        $pages endpoint "page " this.shown"#;
+    let page = "<?php class Router { static $current; }
+        class Route { private $pattern = 'orders/{id:\\d+}'; public $rank; function __construct($rank) { $this->rank = $rank; } }
+        class Subroute extends Route {}
+        function route() { $routes = [new Route(1), new Subroute(2)]; header('Vary: Accept'); return $routes; }
+        if (isset($_GET['static'])) { Router::$current = (object) ['page' => 'cart', 'found' => true]; }
+        if (isset($_GET['object'])) { route(); }
+        if (isset($_GET['global'])) { $pages = ['shown' => 'home']; }";
+    let address = free_address();
+    let php = Php::with_args(["-S", &address.to_string(), "app.php"]).file("app.php", page).file("shop.rules", rules);
+    let mut site = php.opcache().set("context", "shop.rules").mode(Mode::Sample).spawn();
+    site.wait_until(|| std::net::TcpStream::connect(address).is_ok());
+    for query in ["static&object", "object&global", "global", "none"] {
+        run(clean_command("curl").args(["-s", &format!("http://{address}/17?{query}")])).ok();
+    }
+    assert_eq!(super::endpoints(&site.profiles(), 4), ["GET /cart", "GET /orders/{id}", "GET page home", "GET /{id}"]);
+}
+
+#[test]
+fn a_value_that_is_moving_in_memory_is_not_followed() {
+    let code = "class Log { public $text = 'a'; function add() { $this->text .= str_repeat('b', 3 << 20); } }
+        for ($log = new Log(), $i = 0; $i < 12; $i++) { $log->add(); $others[] = str_repeat('c', 3 << 20); } echo 'alive';";
+    let php = Php::code(code).file("log.rules", "Log::add text this.text").set("context", "log.rules");
+    let ran = php.ini("memory_limit", -1).mode(Mode::Alloc).run().clean();
+    assert_eq!(ran.stdout, "alive");
+    assert!(ran.profile().total(Metric::Alloc, "Log::add") > 60 * MB);
 }
 
 #[test]
