@@ -74,14 +74,15 @@ def served(profiles: Path) -> tuple[list[float], float]:
 
 def at_scale(lab: Lab, seeds: Path) -> Table:
     titles = "disk", "overview, cold", "warm", "an endpoint", "peak", "`top --by endpoint`", "`list`"
-    table = Table("generated traffic", *titles, "2 GB, 10 s, 1 s, 500 MB")
+    table = Table("generated traffic", *titles, "10 s, 1 s, 500 MB; a day in 2 GB")
     for form in lab.chosen("rollups", "whole"):
         profiles = generate(lab, seeds, form, lab.share(86_400 if form == "rollups" else 2_600))
         sizes = [file.stat().st_blocks * 512 for file in profiles.iterdir()]
         (cold, warm, endpoint), peak = served(profiles)
         commands = [run_with_peak(PROF, *words, profiles) for words in (["top", "--by", "endpoint"], ["list"])]
         shutil.rmtree(profiles)
-        holds = sum(sizes) <= 2e9 and cold <= 10 and warm <= 1 and max(peak, *(mb for _, mb in commands)) <= 500
+        fits = form != "rollups" or sum(sizes) <= 2e9
+        holds = fits and cold <= 10 and warm <= 1 and max(peak, *(mb for _, mb in commands)) <= 500
         table.add(
             f"a day of roll-ups, {len(sizes):,} files" if form == "rollups" else f"{len(sizes):,} whole profiles",
             f"{sum(sizes) / 1e9:.2f} GB",

@@ -7,7 +7,7 @@
 //! | part      | has changed if it differs by more than chance, and                                            |
 //! |-----------|-----------------------------------------------------------------------------------------------|
 //! | computing | has moved against the rest of the request's computing, or by more than the machine may drift   |
-//! | waiting   | by more than a tenth, plus what the machine's load may explain                                 |
+//! | waiting   | by more than such a wait may drift, which is further on a busy machine                        |
 //!
 //! Time for which PHP was short of CPU is in neither part. Wall time must have moved the same way.
 
@@ -23,10 +23,12 @@ pub const RISK: f64 = 0.04;
 /// A change that is not counted exactly must be this share of the request, and this share of itself.
 const LEAST_OF_WHOLE: f64 = 0.01;
 const LEAST_OF_ITSELF: f64 = 0.05;
-/// The machine's speed may drift by the first of these, plus the second times the runs' own coefficient of variation,
-/// up to the third.
-const DRIFT: (f64, f64, f64) = (0.05, 3.0, 0.5);
-const DRIFT_OF_WAITS: f64 = 0.1;
+/// How far a time may drift between the sides, as a share of it. That grows with the coefficient of variation within
+/// the sides, up to a limit.
+const LEAST_DRIFT: f64 = 0.05;
+const DRIFT_PER_VARIATION: f64 = 3.0;
+const MOST_DRIFT: f64 = 0.5;
+const MOST_DRIFT_OF_WAITS: f64 = 0.25;
 /// The rest of the computing shows the machine's speed if it is at least this share of it.
 const LEAST_REST: f64 = 0.25;
 /// A loaded machine slows some sorts of code by this much more than others.
@@ -52,6 +54,11 @@ impl Cost {
         Self { amount, computing, waiting }
     }
 
+    /// The time for which PHP computed or was ready to. Work that watches the clock is steady in this, not in CPU time.
+    fn running(self) -> f64 {
+        self.amount - self.waiting
+    }
+
     pub fn add(&mut self, other: Self) {
         self.amount += other.amount;
         self.computing += other.computing;
@@ -69,22 +76,36 @@ pub struct Unit {
     pub weight: f64,
 }
 
+/// The sums of one part of a function's time, per request and as a share of that part of all functions.
+#[derive(Clone, Copy, Debug, Default)]
+struct Part {
+    amount: Ratio,
+    share: Ratio,
+}
+
 /// The sums of one function's costs over the units of one side.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Moments {
     amount: Ratio,
-    computing: Ratio,
     waiting: Ratio,
-    share_of_computing: Ratio,
+    /// By [`CLOCKS`].
+    busy: [Part; 2],
 }
+
+/// The two ways to measure the time that is no wait.
+const CLOCKS: [fn(Cost) -> f64; 2] = [|cost| cost.computing, Cost::running];
+const COMPUTING: usize = 0;
+const RUNNING: usize = 1;
 
 impl Moments {
     pub fn add(&mut self, cost: Cost, unit: &Unit) {
         let requests = unit.requests * unit.weight;
         self.amount.add(cost.amount * unit.weight, requests);
-        self.computing.add(cost.computing * unit.weight, requests);
         self.waiting.add(cost.waiting * unit.weight, requests);
-        self.share_of_computing.add(cost.computing * unit.weight, unit.total.computing * unit.weight);
+        for (part, clock) in self.busy.iter_mut().zip(CLOCKS) {
+            part.amount.add(clock(cost) * unit.weight, requests);
+            part.share.add(clock(cost) * unit.weight, clock(unit.total) * unit.weight);
+        }
     }
 }
 
@@ -98,7 +119,8 @@ pub struct Sample {
     units: usize,
     count: f64,
     requests: Weights,
-    computing: Weights,
+    /// By [`CLOCKS`].
+    busy: [Weights; 2],
     pub total: Moments,
 }
 
@@ -107,7 +129,7 @@ impl Sample {
         self.units += 1;
         self.count += unit.requests;
         self.requests.add(unit.requests * unit.weight);
-        self.computing.add(unit.total.computing * unit.weight);
+        self.busy.iter_mut().zip(CLOCKS).for_each(|(sum, clock)| sum.add(clock(unit.total) * unit.weight));
         self.total.add(unit.total, unit);
     }
 
@@ -205,7 +227,7 @@ impl Judge {
     }
 
     /// Runs that happen to agree do not show that samples fall evenly, so a variance has a least value.
-    fn estimates(&self, moments: &[Moments; 2], part: fn(&Moments) -> Ratio) -> [Estimate; 2] {
+    fn estimates(&self, moments: &[Moments; 2], part: impl Fn(&Moments) -> Ratio) -> [Estimate; 2] {
         let estimates = [0, 1].map(|at| part(&moments[at]).estimate(self.sides[at].requests));
         let mean = (estimates[0].mean + estimates[1].mean).abs() / 2.0;
         [0, 1].map(|at| {
@@ -227,39 +249,50 @@ impl Judge {
     }
 
     fn time_has_changed(&self, moments: &[Moments; 2], shown: f64, risk: f64) -> bool {
-        let [computing, waiting] =
-            [|it: &Moments| it.computing, |it: &Moments| it.waiting].map(|part| self.estimates(moments, part));
+        let [computing, running] =
+            [COMPUTING, RUNNING].map(|clock| self.estimates(moments, |it| it.busy[clock].amount));
+        let waiting = self.estimates(moments, |it| it.waiting);
         let shows = |part: [Estimate; 2]| self.matters(part) && shown / Difference::between(part).amount >= 0.5;
         let lesser = |part: [Estimate; 2]| part[0].mean.min(part[1].mean).max(0.0);
-        let [before, after] = &self.sides;
-        let load = self.change_in_load();
-        let variation = before.variation(before.total.computing).max(after.variation(after.total.computing));
-        let drift = (DRIFT.0 + DRIFT.1 * variation + load).min(DRIFT.2);
+        let ([before, after], load) = (&self.sides, self.change_in_load());
+
+        let variation = |side: &Sample| side.variation(side.total.busy[COMPUTING].amount);
+        let drift =
+            (LEAST_DRIFT + DRIFT_PER_VARIATION * variation(before).max(variation(after)) + load).min(MOST_DRIFT);
+        let is_past_drift = Difference::between(computing).exceeds(drift * lesser(computing), risk);
+
         // On a busy machine, what PHP waits for may be short of CPU too. A wait that is always as long shows that it
         // is not. Load also blurs how much of a call that may block was spent waiting.
         let variation = before.variation(moments[0].waiting).max(after.variation(moments[1].waiting));
-        let crowding = 1.5 * DRIFT_OF_WAITS + 2.0 * load + before.starvation.max(after.starvation);
-        let drift_of_waits = (DRIFT_OF_WAITS + crowding.min(DRIFT.1 * variation)) * lesser(waiting)
-            + (DRIFT.0 + load) / 2.0 * lesser(computing);
-        let is_past_drift = Difference::between(computing).exceeds(drift * lesser(computing), risk);
-        shows(computing) && (is_past_drift || self.has_moved_against_the_rest(moments, computing, risk))
-            || shows(waiting) && Difference::between(waiting).exceeds(drift_of_waits, risk)
+        let most = MOST_DRIFT_OF_WAITS + 2.0 * load + before.starvation.max(after.starvation);
+        let drift = (DRIFT_PER_VARIATION * variation).min(most).max(LEAST_DRIFT);
+        let allowance = drift * lesser(waiting) + (LEAST_DRIFT + load) / 2.0 * lesser(computing);
+
+        shows(computing) && (is_past_drift || self.has_moved_against_the_rest(moments, COMPUTING, computing, risk))
+            || shows(running) && self.has_moved_against_the_rest(moments, RUNNING, running, risk / 10.0)
+            || shows(waiting) && Difference::between(waiting).exceeds(allowance, risk)
     }
 
-    fn has_moved_against_the_rest(&self, moments: &[Moments; 2], computing: [Estimate; 2], risk: f64) -> bool {
-        let shares = [0, 1].map(|at| moments[at].share_of_computing.estimate(self.sides[at].computing));
-        let totals = self.sides.map(|side| side.total.computing.estimate(side.requests).mean);
+    fn has_moved_against_the_rest(
+        &self,
+        moments: &[Moments; 2],
+        clock: usize,
+        times: [Estimate; 2],
+        risk: f64,
+    ) -> bool {
+        let shares = [0, 1].map(|at| moments[at].busy[clock].share.estimate(self.sides[at].busy[clock]));
+        let totals = self.sides.map(|side| side.total.busy[clock].amount.estimate(side.requests).mean);
         let growth = |before: f64, after: f64| (after / before).ln();
-        let own = growth(computing[0].mean, computing[1].mean);
-        let rest = growth(totals[0] - computing[0].mean, totals[1] - computing[1].mean);
+        let own = growth(times[0].mean, times[1].mean);
+        let rest = growth(totals[0] - times[0].mean, totals[1] - times[1].mean);
+        let least = rest.abs().max(DRIFT_BETWEEN_FUNCTIONS.ln_1p()) + rest.abs().min(self.change_in_load() / 5.0);
         // A share also moves when only the rest has changed. Then the function's own time stays within chance, and the
         // smaller the function is, the less the machine can hide that.
         let share = shares[0].mean.min(shares[1].mean);
-        let shares = Difference::between(shares);
         share <= 1.0 - LEAST_REST
             && own.abs() > rest.abs()
-            && (own - rest).abs() >= rest.abs().max(DRIFT_BETWEEN_FUNCTIONS.ln_1p()) + self.change_in_load() / 5.0
-            && shares.exceeds(0.0, risk)
-            && Difference::between(computing).exceeds(0.0, risk.max(share * share))
+            && (own - rest).abs() >= least
+            && Difference::between(shares).exceeds(0.0, risk)
+            && Difference::between(times).exceeds(0.0, risk.max(share * share))
     }
 }
