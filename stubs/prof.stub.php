@@ -14,6 +14,7 @@ namespace Prof;
  *     alloc_interval?: string|int|null,
  *     request_share?: string|int|float|null,
  *     min_duration?: string|int|null,
+ *     rollup?: string|int|null,
  *     keep_params?: string|null,
  *     max_disk?: string|int|null,
  *     run?: string|null,

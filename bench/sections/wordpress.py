@@ -18,6 +18,7 @@ SPARSE_EXCIMER = replace(EXCIMER.plus("bench.period=0.01", "bench.out="), writes
 Targets = list[tuple[Setup, float | None]]
 BUDGETED: Targets = [
     (SAMPLE.named("every request, default settings"), 99),
+    (replace(SAMPLE.plus("prof.rollup=1m"), writes=False).named("every request, `rollup=1m`"), 99),
     (SPARSE_EXCIMER.named("every request, Excimer at 10 ms, storing nothing"), None),
     (TRACE.named("every request traced"), 100 / 1.3),
 ]

@@ -9,8 +9,8 @@ use prost::Message;
 
 use crate::batch::Sum;
 use crate::chunk::{ChunkHeader, FILE_HEADER_LEN, MAGIC, Part, VERSION};
-use crate::rollup::{self, Lot};
-use crate::{Batch, Summary, dir};
+use crate::lot::Lot;
+use crate::{Batch, Summary, dir, packed};
 
 /// How long a reader gives a writer whose request may just have ended.
 const PATIENCE: Duration = Duration::from_millis(200);
@@ -52,6 +52,28 @@ pub struct Recording {
     pub(crate) lots: Vec<Lot>,
 }
 
+impl Recording {
+    /// Keeps some of a roll-up's groups, with their values. A whole profile has no groups, and stays as it is.
+    pub fn retain_groups(&mut self, mut keep: impl FnMut(&Summary) -> bool) {
+        let (mut positions, mut kept) = (Vec::new(), 0..);
+        self.summary.retain_groups(|group| {
+            let is_kept = keep(group);
+            positions.push(if is_kept { kept.next() } else { None });
+            is_kept
+        });
+        self.lots.retain_mut(|lot| positions[lot.run].map(|position| lot.run = position).is_some());
+    }
+
+    /// A copy of a roll-up with only the group at this position.
+    pub fn group(&self, position: usize) -> Self {
+        let lots = self.lots.iter().filter(|lot| lot.run == position).cloned().collect();
+        let mut copy = Self { summary: self.summary.clone(), state: self.state, sum: self.sum.clone(), lots };
+        let mut positions = 0..;
+        copy.retain_groups(|_| positions.next() == Some(position));
+        copy
+    }
+}
+
 /// Reads a whole file, waiting briefly if its writer is still at work.
 pub fn open(path: &Path) -> Result<Recording, Error> {
     let deadline = Instant::now() + PATIENCE;
@@ -87,7 +109,7 @@ pub fn from_bytes(bytes: &[u8]) -> Result<Recording, Error> {
         input.seek_relative(part.len.into())?;
         Ok(decode::<Batch>(batch, part).and_then(|mut batch| {
             if !batch.packed.is_empty() {
-                (batch, lots) = rollup::unpack(&batch.packed)?;
+                (batch, lots) = packed::unpack(&batch.packed)?;
             }
             sum.add(batch)
         }))

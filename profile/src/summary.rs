@@ -166,7 +166,7 @@ pub struct Summary {
     /// Present if this is a sum of requests: a [roll-up](crate::rollup), or one of its groups. Times and counts are
     /// then sums, the peak is the highest, and there is no URL or status.
     #[prost(message, optional, tag = "57")]
-    pub tally: Option<crate::rollup::Tally>,
+    pub tally: Option<crate::tally::Tally>,
     /// A roll-up's groups. They leave out the facts that the whole file shares, such as the host.
     #[prost(message, repeated, tag = "58")]
     pub groups: Vec<Summary>,

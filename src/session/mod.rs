@@ -67,7 +67,7 @@ pub struct Plan {
 pub struct Ending {
     pub duration: Duration,
     pub cpu_debt: CpuDebt,
-    /// Whether the profile was sent to be written.
+    /// Whether the profile was sent to be written to a file of its own.
     pub is_sent: bool,
 }
 
@@ -201,7 +201,9 @@ impl Session {
     pub fn flush(&self, may_end: bool) -> Option<()> {
         self.attribute_ticks();
         let state = &mut *self.profile.state()?;
-        (state.has_file || !may_end || self.profile.started.elapsed() >= self.settings.min_duration).then(|| {
+        // A profile that may go on cannot join a roll-up, so it is kept whole in order to be counted.
+        let is_kept = self.profile.started.elapsed() >= self.settings.min_duration || self.settings.rollup.is_some();
+        (state.has_file || !may_end || is_kept).then(|| {
             state.memory.confirm(&mut state.recorder);
             self.send_batch(state, may_end);
         })
@@ -242,14 +244,23 @@ impl Session {
         }
         let (duration, cpu_debt) = (Duration::from_nanos(now.wall_ns), state.ticks.cpu_debt(now.cpu_ns));
         self.pace.spend(duration);
-        if !state.has_file && duration < self.settings.min_duration {
+        let is_whole = state.has_file || duration >= self.settings.min_duration;
+        let rollup = self.settings.rollup.filter(|_| !is_whole);
+        if !is_whole && rollup.is_none() {
             return Ending { duration, cpu_debt, is_sent: false };
         }
         state.recorder.summary.finished = true;
         let bytes = self.mode.end(state) + state.recorder.profile.stacks.nodes().len() * 96;
         drop(guard);
         let (profile, mode) = (Arc::clone(&self.profile), self.mode);
-        let is_sent = self.services.collector.send_last(&self.destination, bytes, move || last_chunk(&profile, mode));
+        let (collector, cut) = (&self.services.collector, move || last_chunk(&profile, mode));
+        let is_sent = match rollup {
+            Some(period) => {
+                collector.roll_up(&self.destination, period, bytes, cut);
+                false
+            }
+            None => collector.send_last(&self.destination, bytes, cut),
+        };
         Ending { duration, cpu_debt, is_sent }
     }
 }

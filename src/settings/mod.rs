@@ -42,7 +42,8 @@ settings! {
     PERIOD "period" c"auto";
     ALLOC_INTERVAL "alloc_interval" c"auto";
     REQUEST_SHARE "request_share" c"1";
-    MIN_DURATION "min_duration" c"0";
+    MIN_DURATION "min_duration" c"";
+    ROLLUP "rollup" c"0";
     SNAPSHOT_TIME "snapshot_time" c"20s";
     KEEP_PARAMS "keep_params" c"action,page,post_type";
     MAX_DISK "max_disk" c"";
@@ -55,8 +56,11 @@ settings! {
 }
 
 /// Those that shape one profile, which are the options of `Prof\start`.
-pub const OF_A_PROFILE: [Setting; 10] =
-    [MODE, DIR, PERIOD, ALLOC_INTERVAL, REQUEST_SHARE, MIN_DURATION, KEEP_PARAMS, MAX_DISK, RUN, SNAPSHOT_TIME];
+pub const OF_A_PROFILE: [Setting; 11] =
+    [MODE, DIR, PERIOD, ALLOC_INTERVAL, REQUEST_SHARE, MIN_DURATION, ROLLUP, KEEP_PARAMS, MAX_DISK, RUN, SNAPSHOT_TIME];
+
+/// With roll-ups, what is kept whole unless `min_duration` says otherwise.
+const SLOW: Duration = Duration::from_secs(1);
 
 /// When settings are read. There are no request parameters at startup.
 #[derive(Clone, Copy, PartialEq)]
@@ -105,6 +109,8 @@ pub struct Settings {
     pub alloc_interval: Option<u64>,
     pub request_share: f64,
     pub min_duration: Duration,
+    /// How often the sums of the profiles below `min_duration` are written. `None` if those are dropped.
+    pub rollup: Option<Duration>,
     /// The longest that a snapshot of the heap may take. Zero for no snapshots.
     pub snapshot_time: Duration,
     pub keep_params: Vec<u8>,
@@ -144,13 +150,18 @@ impl Settings {
             parse(&source.1).map_err(|forms| source.0.refusal(&source.1, forms))
         }
         let is_command_line = request::is_command_line();
+        let rollup = parsed(text(ROLLUP), parse::rollup)?;
+        let usual_minimum = if rollup.is_some() { SLOW } else { Duration::ZERO };
         Ok(Self {
             mode: parsed(text(MODE), parse::mode)?,
             dir: parsed(text(DIR), |text| parse::dir(text, is_command_line))?,
             period: parsed(text(PERIOD), parse::period)?,
             alloc_interval: parsed(text(ALLOC_INTERVAL), parse::alloc_interval)?,
             request_share: parsed(text(REQUEST_SHARE), parse::share)?,
-            min_duration: parsed(text(MIN_DURATION), parse::min_duration)?,
+            min_duration: parsed(text(MIN_DURATION), |text| {
+                if text.is_empty() { Ok(usual_minimum) } else { parse::min_duration(text) }
+            })?,
+            rollup,
             snapshot_time: parsed(text(SNAPSHOT_TIME), parse::min_duration)?,
             keep_params: text(KEEP_PARAMS).1,
             max_disk: parsed(text(MAX_DISK), parse::max_disk)?,

@@ -41,6 +41,14 @@ pub fn min_duration(text: &[u8]) -> Result<Duration> {
     prof_profile::duration::parse(&lower(text)).or(Err("0, or a time such as 250ms or 2s"))
 }
 
+/// `None` for off.
+pub fn rollup(text: &[u8]) -> Result<Option<Duration>> {
+    let allowed = Duration::from_millis(100)..=Duration::from_secs(24 * 3600);
+    let period = prof_profile::duration::parse(&lower(text)).ok().filter(|period| allowed.contains(period));
+    let is_off = switch(text) == Ok(false);
+    (is_off || period.is_some()).then_some(period).ok_or("0, or a time from 100ms to 24h, such as 1m")
+}
+
 pub fn share(text: &[u8]) -> Result<f64> {
     lower(text).parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("a number from 0 to 1, such as 0.01")
 }

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::path::Path;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -14,6 +14,7 @@ use prof_zend::guard;
 use super::destination::Destination;
 use super::files::Files;
 use super::quota::Place;
+use super::rollups::Rollups;
 use crate::log;
 use crate::per_process::lock;
 use crate::threads::{CpuClock, Wakeup, descriptors, spawn};
@@ -28,10 +29,15 @@ struct Message {
     work: Work,
 }
 
+type Cut = Box<dyn FnOnce() -> Option<Chunk> + Send>;
+
 enum Work {
     Chunk(Arc<Destination>, Box<Chunk>),
     /// The profile has finished, and its last chunk is cut here, which spares PHP's thread that work.
-    Last(Arc<Destination>, Box<dyn FnOnce() -> Option<Chunk> + Send>),
+    Last(Arc<Destination>, Cut),
+    /// The same for a profile that has no file, and is added to the roll-up with this period.
+    RollUp(Arc<Destination>, Duration, Cut),
+    WriteRollups,
     Answer(Arc<Wakeup>),
 }
 
@@ -40,6 +46,8 @@ pub struct Collector {
     wakeup: Wakeup,
     backlog: AtomicUsize,
     dropped: AtomicUsize,
+    /// Whether a profile has been sent to a roll-up since all of those were last asked for.
+    has_rollups: AtomicBool,
     /// The directory that took the last new profile, and the user who wrote it.
     working_dir: Mutex<Option<Place>>,
 }
@@ -48,8 +56,8 @@ impl Collector {
     pub fn start() -> io::Result<(Arc<Self>, CpuClock)> {
         // A channel with a bound of its own would touch all its slots now, which costs more than the rest of a start.
         let (channel, messages) = crossbeam_channel::unbounded();
-        let (wakeup, backlog, dropped, working_dir) = Default::default();
-        let collector = Arc::new(Self { channel, wakeup, backlog, dropped, working_dir });
+        let (wakeup, backlog, dropped, has_rollups, working_dir) = Default::default();
+        let collector = Arc::new(Self { channel, wakeup, backlog, dropped, has_rollups, working_dir });
         let shared = Arc::clone(&collector);
         Ok((collector, spawn(c"prof-collector", move || shared.run(&messages))?))
     }
@@ -84,6 +92,18 @@ impl Collector {
         self.enqueue(bytes, Work::Last(Arc::clone(to), Box::new(cut)))
     }
 
+    /// Like [`Self::send_last`], for a profile that only adds to the roll-up of this `period`.
+    pub fn roll_up(
+        &self,
+        to: &Arc<Destination>,
+        period: Duration,
+        bytes: usize,
+        cut: impl FnOnce() -> Option<Chunk> + Send + 'static,
+    ) {
+        self.enqueue(bytes, Work::RollUp(Arc::clone(to), period, Box::new(cut)));
+        self.has_rollups.store(true, Relaxed);
+    }
+
     fn enqueue(&self, bytes: usize, work: Work) -> bool {
         let bytes = bytes.max(MIN_BYTES);
         if self.backlog.fetch_add(bytes, Relaxed) < MAX_BYTES && self.channel.try_send(Message { bytes, work }).is_ok()
@@ -115,6 +135,11 @@ impl Collector {
     /// For a process that is about to end, or to lose its right to the directory.
     pub fn drain(&self) {
         const PATIENCE: Duration = Duration::from_secs(5);
+        if self.has_rollups.swap(false, Relaxed) {
+            // This must not be dropped, however crowded the channel is.
+            self.backlog.fetch_add(MIN_BYTES, Relaxed);
+            let _ = self.channel.try_send(Message { bytes: MIN_BYTES, work: Work::WriteRollups });
+        }
         if !self.wait(PATIENCE) {
             log::line(format!("the disk did not answer in {PATIENCE:?}, so a profile is unfinished: check prof.dir"));
         }
@@ -122,24 +147,27 @@ impl Collector {
 
     fn run(&self, messages: &Receiver<Message>) {
         descriptors::take_own_table();
-        let mut files = Files::default();
+        let (mut files, mut rollups) = (Files::default(), Rollups::default());
         loop {
             // Waiting in the channel itself would use a thread-local.
             for Message { bytes, work } in messages.try_iter() {
                 match work {
                     Work::Answer(answer) => answer.call(),
-                    work => _ = guard::contain("collect", || self.handle(&mut files, work)),
+                    work => _ = guard::contain("collect", || self.handle(&mut files, &mut rollups, work)),
                 }
                 self.backlog.fetch_sub(bytes, Relaxed);
             }
-            self.wakeup.wait(None);
+            guard::contain("collect", || rollups.write_due(&mut files));
+            self.wakeup.wait(rollups.time_left());
         }
     }
 
-    fn handle(&self, files: &mut Files, work: Work) {
+    fn handle(&self, files: &mut Files, rollups: &mut Rollups, work: Work) {
         match work {
             Work::Chunk(destination, chunk) => files.store(&destination, *chunk, false),
             Work::Last(destination, cut) => cut().into_iter().for_each(|chunk| files.store(&destination, chunk, true)),
+            Work::RollUp(to, period, cut) => cut().into_iter().for_each(|chunk| rollups.add(files, &to, period, chunk)),
+            Work::WriteRollups => rollups.write_all(files),
             Work::Answer(_) => {}
         }
         lock(&self.working_dir).clone_from(&files.working_place);

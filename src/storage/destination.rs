@@ -28,6 +28,16 @@ impl Destination {
         Self { chosen_dir: settings.dir.clone(), max_disk: settings.max_disk, began_ns, path, is_promised }
     }
 
+    /// The same directory under the same limit.
+    pub(super) fn for_another_file(&self) -> Self {
+        let (path, is_promised) = Default::default();
+        Self { chosen_dir: self.chosen_dir.clone(), path, is_promised, ..*self }
+    }
+
+    pub(super) fn has_place_of(&self, other: &Self) -> bool {
+        self.chosen_dir == other.chosen_dir && self.max_disk == other.max_disk
+    }
+
     /// The first call for a user's default looks at the disk.
     pub fn dir_for(&self, user: u32) -> PathBuf {
         self.chosen_dir.clone().unwrap_or_else(|| {

@@ -32,10 +32,8 @@ struct OpenFile {
 impl Files {
     /// No chunk may follow one that `is_last`.
     pub fn store(&mut self, destination: &Arc<Destination>, mut chunk: Chunk, is_last: bool) {
-        for (file, compiled_ns) in chunk.batch.files.iter_mut().zip(&chunk.compiled_ns) {
-            self.stamps.fill_in(file, compiled_ns.unwrap_or(destination.began_ns));
-        }
         let known = self.open.iter().position(|(owner, _)| owner.as_ptr() == Arc::as_ptr(destination));
+        self.describe_code(destination, &mut chunk, is_last && known.is_none());
         let file = match known.map(|at| self.open.swap_remove(at).1) {
             Some(None) => None,
             Some(Some(file)) => {
@@ -53,6 +51,16 @@ impl Files {
         };
         self.open.retain(|(owner, _)| owner.strong_count() > 0);
         self.open.extend((!is_last).then(|| (Arc::downgrade(destination), file)));
+    }
+
+    /// Stamps a chunk's source files. If it `is_whole`, and so holds all of a profile, it also tells the release.
+    pub fn describe_code(&mut self, destination: &Destination, chunk: &mut Chunk, is_whole: bool) {
+        for (file, compiled_ns) in chunk.batch.files.iter_mut().zip(&chunk.compiled_ns) {
+            self.stamps.fill_in(file, compiled_ns.unwrap_or(destination.began_ns));
+        }
+        if is_whole {
+            chunk.summary.note_release(&chunk.batch);
+        }
     }
 
     /// Gives the file if it stays open.

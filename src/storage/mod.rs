@@ -4,6 +4,7 @@ mod collector;
 mod destination;
 mod files;
 mod quota;
+mod rollups;
 mod stamps;
 
 pub use collector::Collector;

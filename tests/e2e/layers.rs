@@ -75,7 +75,7 @@ fn assert_no_circle(dir: &Path, prefix: &str) {
 
 #[test]
 fn no_modules_use_each_other_in_a_circle() {
-    for dir in ["src", "src/vm", "src/zend", "recorder/src"] {
+    for dir in ["src", "src/vm", "src/zend", "recorder/src", "profile/src"] {
         assert_no_circle(&checkout().join(dir), "crate::");
     }
 }

@@ -30,6 +30,7 @@ mod past_limits;
 mod peers;
 mod program_limits;
 mod push_command;
+mod rollups;
 mod run_command;
 mod sampling;
 mod secrets;

@@ -53,6 +53,7 @@ fn a_bad_value_logs_one_line_with_the_allowed_forms() {
         ("request_share", "1.5", "0"),
         ("request_share", "NaN", "0"),
         ("min_duration", "-3", "ms"),
+        ("rollup", "60", "1m"),
         ("max_disk", "plenty", "M"),
         ("alloc_interval", "-4K", "auto"),
     ] {

@@ -15,8 +15,8 @@ use super::stratum::Stratum;
 /// Of the functions that have really changed, so many are considered and so many named.
 const MAX_CANDIDATES: usize = 500;
 const MAX_NAMED: usize = 50;
-/// A callee is named in place of its caller if this much of the change lies in it.
-const MOST: f64 = 0.75;
+/// A callee is named before its caller if this much of the change lies in it.
+const MUCH: f64 = 0.4;
 
 /// A function's line, and what it calls there.
 pub(super) struct Site {
@@ -128,7 +128,7 @@ impl<'a> Search<'a> {
         sums
     }
 
-    /// Whether `callee` runs below `caller`, holds most of its change, and has changed for its other callers too.
+    /// Whether `callee` runs below `caller`, holds much of its change, and has changed for its other callers too.
     fn is_better(&self, callee: &Candidate, caller: &Candidate) -> bool {
         let is_shared = |at: &&usize| caller.stacks.binary_search(at).is_ok();
         let Some(example) = callee.stacks.iter().find(is_shared).map(|&at| &self.stacks[at]) else { return false };
@@ -139,7 +139,7 @@ impl<'a> Search<'a> {
         let inside = self.open(callee.stacks.iter().filter(is_shared));
         let outside = self.open(callee.stacks.iter().filter(|at| !is_shared(at)));
         let rate = |sums: Sums| sums.difference() / sums.size();
-        inside.difference() / self.open(caller.stacks.iter()).difference() >= MOST
+        inside.difference() / self.open(caller.stacks.iter()).difference() >= MUCH
             && (outside.size() <= inside.size() / 10.0 || rate(outside) / rate(inside) >= 0.5)
     }
 

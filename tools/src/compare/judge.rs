@@ -269,7 +269,7 @@ impl Judge {
         let allowance = drift * lesser(waiting) + (LEAST_DRIFT + load) / 2.0 * lesser(computing);
 
         shows(computing) && (is_past_drift || self.has_moved_against_the_rest(moments, COMPUTING, computing, risk))
-            || shows(running) && self.has_moved_against_the_rest(moments, RUNNING, running, risk / 10.0)
+            || shows(running) && self.has_moved_against_the_rest(moments, RUNNING, running, risk / 4.0)
             || shows(waiting) && Difference::between(waiting).exceeds(allowance, risk)
     }
 
@@ -285,7 +285,13 @@ impl Judge {
         let growth = |before: f64, after: f64| (after / before).ln();
         let own = growth(times[0].mean, times[1].mean);
         let rest = growth(totals[0] - times[0].mean, totals[1] - times[1].mean);
-        let least = rest.abs().max(DRIFT_BETWEEN_FUNCTIONS.ln_1p()) + rest.abs().min(self.change_in_load() / 5.0);
+        // Load may hit one function more than another. In wall time, only runs that agree closely show that it has not.
+        let variation = |at: usize| self.sides[at].variation(moments[at].busy[clock].amount);
+        let least = rest.abs().max(DRIFT_BETWEEN_FUNCTIONS.ln_1p());
+        let least = match clock {
+            COMPUTING => least + self.change_in_load() / 5.0,
+            _ => least.max(DRIFT_PER_VARIATION * variation(0).max(variation(1))),
+        };
         // A share also moves when only the rest has changed. Then the function's own time stays within chance, and the
         // smaller the function is, the less the machine can hide that.
         let share = shares[0].mean.min(shares[1].mean);

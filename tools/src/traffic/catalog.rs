@@ -4,12 +4,13 @@ use std::cmp::Reverse;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::{fs, io};
 
 use anyhow::Result;
 use prof_profile::{State, dir, read};
 use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::file::{File, Row, parts_of};
@@ -22,7 +23,11 @@ use crate::{output, text};
 /// Past this many names, the cheaper half are dropped, so that a scanner's URLs cannot exhaust the memory.
 const MAX_NAMES: usize = 100_000;
 /// So many files are read side by side before their names are looked up.
-const FILES_AT_ONCE: usize = 256;
+const FILES_AT_ONCE: usize = 512;
+
+/// Files that are not in the kernel's cache keep a thread waiting for the disk, so there are more threads than cores.
+static READERS: LazyLock<ThreadPool> =
+    LazyLock::new(|| ThreadPoolBuilder::new().num_threads(16).build().expect("the system allows a few threads"));
 
 pub struct Catalog {
     pub(super) scope: Scope,
@@ -106,7 +111,9 @@ impl Catalog {
         let (bar, earliest) = (output::progress("Reading", sources.len()), self.last_arrival + 1);
         for sources in sources.chunks(FILES_AT_ONCE) {
             let read = |source: &Source| self.read(source, arrivals.get(&source.path).copied(), earliest);
-            for (source, reading) in sources.iter().zip(sources.par_iter().map(read).collect::<Vec<_>>()) {
+            for (source, reading) in
+                sources.iter().zip(READERS.install(|| sources.par_iter().map(read).collect::<Vec<_>>()))
+            {
                 self.take(source, reading)?;
             }
             if self.names.len() > MAX_NAMES {

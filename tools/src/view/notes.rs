@@ -34,9 +34,9 @@ impl View {
         }
         let mut warnings: Vec<String> = (counted.into_iter())
             .map(|(warning, runs)| match self.runs.len() {
-                1 => warning,
                 // A roll-up does not know how many of its requests a warning was about.
-                _ if self.summaries().any(Summary::is_rolled_up) => warning,
+                _ if self.summaries().any(Summary::is_rolled_up) => format!("{warning} (some or all of the requests)"),
+                1 => warning,
                 all => format!("{warning} ({runs} of {all} profiles)"),
             })
             .collect();

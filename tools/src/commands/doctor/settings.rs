@@ -102,7 +102,13 @@ pub fn examine(report: &mut Report, workers: &Workers, wanted: Option<Mode>) {
         };
         report.note("profiling is off until it is asked for", how);
     }
-    for (name, keeps_all, effect) in [("min_duration", "0", "faster"), ("request_share", "1", "the other")] {
+    let rollup =
+        workers.setting("rollup").filter(|period| prof_profile::duration::parse(period).is_ok_and(|it| !it.is_zero()));
+    if let Some(period) = &rollup {
+        report.fine(format!("rollup is {period}, so fast requests are summed, and appear up to that much later"));
+    }
+    let thinning = [("min_duration", "0", "faster"), ("request_share", "1", "the other")];
+    for (name, keeps_all, effect) in thinning.into_iter().skip(rollup.is_some().into()) {
         if let Some(value) = workers.setting(name).filter(|value| value != keeps_all) {
             let fact = format!("{name} is {value}, so {effect} requests leave no profile");
             report.note(fact, workers.line_for(name, keeps_all));

@@ -1,77 +1,24 @@
 //! Summaries that stand for many requests.
 
-use std::sync::LazyLock;
-
-use hdrhistogram::Histogram;
-
-use crate::{Outcome, Summary};
+use crate::tally::{Tally, add};
+use crate::{Label, Outcome, Summary};
 
 /// A sum keeps no more different warnings.
 const MAX_WARNINGS: usize = 20;
 
-/// What a sum of requests has in place of one status and one duration.
-#[derive(Clone, PartialEq, prost::Message)]
-pub struct Tally {
-    #[prost(uint64, tag = "1")]
-    pub requests: u64,
-    /// See [`Summary::failures`].
-    #[prost(uint64, tag = "2")]
-    pub failures: u64,
-    /// Two numbers for each status, in rising order: the status, and how many requests had it.
-    #[prost(uint64, repeated, tag = "3")]
-    statuses: Vec<u64>,
-    /// Two numbers for each bucket of the histogram that is not empty, in rising order: the duration in its middle,
-    /// and its count.
-    #[prost(uint64, repeated, tag = "4")]
-    durations: Vec<u64>,
-    /// The time from the start of the first request to the start of the last.
-    #[prost(uint64, tag = "5")]
-    pub span_ns: u64,
+/// What the requests of one group have in common.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct GroupKey {
+    pub endpoint: String,
+    pub labels: Vec<Label>,
+    pub mode: i32,
+    pub script: Vec<u8>,
 }
 
-/// An empty histogram of nanoseconds, which grows as needed. No bucket is wider than 0.8% of its values.
-pub fn new_histogram() -> Histogram<u64> {
-    Histogram::new(2).expect("two significant digits are allowed")
-}
-
-impl Tally {
-    /// Each status with its number of requests.
-    pub fn statuses(&self) -> impl Iterator<Item = (u64, u64)> + '_ {
-        pairs(&self.statuses)
-    }
-
-    /// Each duration, to within 0.4%, with its number of requests.
-    pub fn durations(&self) -> impl Iterator<Item = (u64, u64)> + '_ {
-        pairs(&self.durations)
-    }
-
-    fn of_one(request: &Summary) -> Self {
-        static BUCKETS: LazyLock<Histogram<u64>> = LazyLock::new(new_histogram);
-        Self {
-            requests: 1,
-            failures: request.failures(),
-            statuses: request.status.map_or(Vec::new(), |status| vec![status.unsigned_abs().into(), 1]),
-            durations: vec![BUCKETS.median_equivalent(request.duration_ns), 1],
-            span_ns: 0,
-        }
-    }
-}
-
-fn pairs(numbers: &[u64]) -> impl Iterator<Item = (u64, u64)> + '_ {
-    numbers.chunks_exact(2).map(|pair| (pair[0], pair[1]))
-}
-
-fn add(sum: &mut u64, amount: u64) {
-    *sum = sum.saturating_add(amount);
-}
-
-/// Adds one list of values and counts to another.
-fn add_counts(sums: &mut Vec<u64>, more: &[u64]) {
-    for (value, count) in pairs(more) {
-        match sums.as_chunks::<2>().0.binary_search_by_key(&value, |pair| pair[0]) {
-            Ok(at) => add(&mut sums[2 * at + 1], count),
-            Err(at) => drop(sums.splice(2 * at..2 * at, [value, count])),
-        }
+impl GroupKey {
+    pub fn of(summary: &Summary) -> Self {
+        let (labels, script) = (summary.labels.clone(), summary.script.clone());
+        Self { endpoint: summary.endpoint().into_owned(), labels, mode: summary.mode, script }
     }
 }
 
@@ -113,7 +60,7 @@ impl Summary {
     }
 
     /// Makes a roll-up's own figures the sums of its groups. The histogram stays with the groups.
-    pub(super) fn sum_up_groups(&mut self) {
+    pub(crate) fn sum_up_groups(&mut self) {
         let groups = std::mem::take(&mut self.groups);
         (self.tally, self.queries) = (Some(Tally::default()), None);
         (self.duration_ns, self.cpu_ns, self.ticks, self.gc_runs, self.peak_memory) = (0, 0, 0, 0, 0);
@@ -125,12 +72,12 @@ impl Summary {
     }
 
     /// Adds a request, or another sum, to this sum.
-    pub(super) fn absorb(&mut self, other: &Summary) {
+    pub(crate) fn absorb(&mut self, other: &Summary) {
         let single;
         let more = match &other.tally {
             Some(tally) => tally,
             None => {
-                single = Tally::of_one(other);
+                single = Tally::of_one(other.duration_ns, other.status, other.failures());
                 &single
             }
         };
@@ -141,10 +88,7 @@ impl Summary {
         let last_ns = self.started_ns.saturating_add(tally.span_ns).max(other.started_ns.saturating_add(more.span_ns));
         self.started_ns = self.started_ns.min(other.started_ns);
         tally.span_ns = last_ns - self.started_ns;
-        add(&mut tally.requests, more.requests);
-        add(&mut tally.failures, more.failures);
-        add_counts(&mut tally.statuses, &more.statuses);
-        add_counts(&mut tally.durations, &more.durations);
+        tally.add(more);
 
         // A sum tells of the worst state that opcache was in.
         let trouble = |summary: &Summary| summary.opcache.as_ref().map(|it| (!it.full.is_empty(), it.has_refused));

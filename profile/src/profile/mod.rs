@@ -1,8 +1,10 @@
 //! What the views work on: any number of recordings, merged.
 
+mod rollups;
+
 use rustc_hash::FxHashMap;
 
-use crate::rollup::GroupKey;
+use crate::sums::GroupKey;
 use crate::{
     Frame, FrameId, Function, Metric, Node, NodeId, Op, Recording, Stacks, State, Summary, Timeline, correction,
 };
@@ -24,7 +26,7 @@ pub struct Profile {
     pub stacks: Stacks,
     pub runs: Vec<Run>,
     columns: [Option<Vec<u64>>; Metric::ALL.len()],
-    pub(crate) rolled_up_runs: FxHashMap<GroupKey, usize>,
+    rolled_up_runs: FxHashMap<GroupKey, usize>,
 }
 
 impl From<Recording> for Profile {
@@ -54,11 +56,7 @@ impl Profile {
     }
 
     /// Adds one run, and tells `observe` each of its values. Returns the id that each of its stacks has here.
-    pub(crate) fn add_whole(
-        &mut self,
-        recording: Recording,
-        mut observe: impl FnMut(Metric, NodeId, u64),
-    ) -> Vec<NodeId> {
+    fn add_whole(&mut self, recording: Recording, mut observe: impl FnMut(Metric, NodeId, u64)) -> Vec<NodeId> {
         let Recording { summary, state, sum, .. } = recording;
         let (batch, mut columns) = sum.into_parts();
         let stacks = &mut self.stacks;
@@ -125,7 +123,7 @@ impl Profile {
         nodes
     }
 
-    pub(crate) fn accumulate(
+    fn accumulate(
         &mut self,
         metric: Metric,
         amounts: impl IntoIterator<Item = (NodeId, u64)>,

@@ -1,30 +1,9 @@
 //! Adding roll-ups, or some of their groups, to a profile.
 
-use super::{Amount, GroupKey, Lot};
 use crate::batch::Sum;
+use crate::lot::{Amount, Lot};
+use crate::sums::GroupKey;
 use crate::{Batch, Metric, NodeId, Profile, Recording, Run, Summary, Timeline};
-
-impl Recording {
-    /// Keeps some of a roll-up's groups, with their values. A whole profile has no groups, and stays as it is.
-    pub fn retain_groups(&mut self, mut keep: impl FnMut(&Summary) -> bool) {
-        let (mut positions, mut kept) = (Vec::new(), 0..);
-        self.summary.retain_groups(|group| {
-            let is_kept = keep(group);
-            positions.push(if is_kept { kept.next() } else { None });
-            is_kept
-        });
-        self.lots.retain_mut(|lot| positions[lot.run].map(|position| lot.run = position).is_some());
-    }
-
-    /// A copy of a roll-up with only the group at this position.
-    pub fn group(&self, position: usize) -> Self {
-        let lots = self.lots.iter().filter(|lot| lot.run == position).cloned().collect();
-        let mut copy = Self { summary: self.summary.clone(), state: self.state, sum: self.sum.clone(), lots };
-        let mut positions = 0..;
-        copy.retain_groups(|_| positions.next() == Some(position));
-        copy
-    }
-}
 
 impl Profile {
     /// Like [`Self::add`], and it tells what each lot of requests has contributed. A whole profile is one lot.
@@ -41,7 +20,7 @@ impl Profile {
     }
 
     /// Like groups of all roll-ups share one run, so that the runs of a day are no more than those of a minute.
-    pub(crate) fn add_rollup(&mut self, recording: Recording) -> Vec<Lot> {
+    pub(super) fn add_rollup(&mut self, recording: Recording) -> Vec<Lot> {
         let Recording { mut summary, state, sum, mut lots } = recording;
         let groups = std::mem::take(&mut summary.groups);
         let (mut tables, _) = sum.into_parts();
@@ -81,7 +60,10 @@ impl Profile {
             let summary = Summary { host, php_version, sapi, pid, optimized, memory_limit, ..named };
             self.runs.push(Run { summary, timeline: Timeline::default(), ..*file });
         }
-        self.runs[position].summary.absorb(&group);
+        let summary = &mut self.runs[position].summary;
+        summary.absorb(&group);
+        summary.opcache.clone_from(&common.opcache);
+        summary.compiled_afresh |= common.compiled_afresh;
         position
     }
 }

@@ -1,10 +1,16 @@
-//! A roll-up while requests are being added to it.
+//! Roll-ups: the sums of the requests that one process did not keep whole in one period. See docs/file-format.md.
+//!
+//! A roll-up is an ordinary profile file. Its summary lists *groups*, each of which sums the requests with one
+//! endpoint, mode, script and set of labels. Its batch holds one tree of stacks for all groups, and their values in
+//! *lots*. A group has several lots so that a comparison can see how much its requests vary.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Amount, GroupKey, Lot, packed};
 use crate::batch::Sum;
-use crate::{Batch, Profile, ProfileBuilder, Recording, State, Summary, endpoint};
+pub use crate::lot::{Amount, Lot};
+use crate::sums::GroupKey;
+pub use crate::tally::{Tally, new_histogram};
+use crate::{Batch, Profile, ProfileBuilder, Recording, State, Summary, endpoint, packed};
 
 /// In one roll-up. Requests for further ones are summed under [`endpoint::OTHERS`].
 pub const MAX_ENDPOINTS: usize = 500;
@@ -18,6 +24,7 @@ const SLOW_LOTS: usize = 24;
 const FULL_AT_NODES: usize = 100_000;
 const FULL_AT_AMOUNTS: usize = 300_000;
 
+/// A roll-up while requests are being added to it.
 #[derive(Default)]
 pub struct Rollup {
     /// Only its stacks are used.
@@ -71,6 +78,8 @@ impl Rollup {
         let warnings = std::mem::take(&mut request.warnings);
         self.common.absorb(&Summary { warnings, ..Summary::default() });
         self.common.code_changed_ns = self.common.code_changed_ns.max(request.code_changed_ns);
+        self.common.opcache = request.opcache.take().or(self.common.opcache.take());
+        self.common.compiled_afresh |= request.compiled_afresh;
         if !request.real_script.is_empty() {
             self.common.real_script = std::mem::take(&mut request.real_script);
         }

@@ -4,7 +4,7 @@
 use miniz_oxide::{deflate, inflate};
 use prost::Message;
 
-use super::{Amount, Lot};
+use crate::lot::{Amount, Lot};
 use crate::{Batch, Metric, NodeId};
 
 /// Higher levels save little more.
@@ -43,7 +43,7 @@ struct Column {
 }
 
 /// The batch that a roll-up's file holds.
-pub(super) fn pack(tables: Batch, lots: impl Iterator<Item = Lot>) -> Batch {
+pub(crate) fn pack(tables: Batch, lots: impl Iterator<Item = Lot>) -> Batch {
     let mut packed = Packed { tables, ..Packed::default() };
     let (mut columns, mut nodes) = (Metric::ALL.map(|_| Vec::<u64>::new()), Vec::new());
     for mut lot in lots {
