@@ -112,7 +112,7 @@ impl<M> Stack<M> {
 impl<M: Memory> Iterator for Stack<M> {
     type Item = (Frame<M>, Function<M>);
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         // Real stacks have a few placeholders in a row at most; stale memory could hold a ring of them.
         for _ in 0..64 {

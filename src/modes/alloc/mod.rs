@@ -1,5 +1,6 @@
 //! `alloc` mode: who allocates, and who holds memory. Times are sampled as well.
 
+mod filter;
 mod holdings;
 mod sampler;
 

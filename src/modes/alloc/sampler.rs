@@ -9,11 +9,12 @@ use std::sync::Arc;
 
 use prof_profile::{Metric, NodeId};
 use prof_recorder::make_room;
-use prof_vm::{Identity, Stack};
+use prof_vm::Stack;
 use prof_zend::{current_stack, guard, heap, request, top_frame};
 use rustc_hash::{FxHashMap, FxHasher};
 use smallvec::SmallVec;
 
+use super::filter::Filter;
 use super::holdings::Holdings;
 use crate::session::{self, RunningProfile};
 use crate::snapshot::Origins;
@@ -27,7 +28,6 @@ const LONGEST: f64 = 65536.0;
 /// gigabytes costs little, and the others lose no precision. Hits are counted by stack once there are this many in all.
 const THIN_AFTER: u32 = 4096;
 const MAX_THINNING: u32 = 64;
-const FILTER_LEN: usize = 1 << 16;
 /// When a block of this size moves, the memory that it leaves may go back to the system.
 const MAY_BE_UNMAPPED: usize = 256 << 10;
 /// Deeper stacks are thinned together if they end alike.
@@ -41,8 +41,7 @@ prof_zend::per_thread!(fn with_slot, in_leaf: Option<Sampler> = None);
 struct Sampler {
     /// Bytes until the next sample point.
     countdown: isize,
-    /// How many sampled blocks have each hash. Most frees need look no further. A count that reaches 255 stays there.
-    filter: Box<[u8; FILTER_LEN]>,
+    filter: Box<Filter>,
     blocks: FxHashMap<usize, Shares>,
     /// How often each stack has been hit, by its fingerprint.
     sites: FxHashMap<u64, u32>,
@@ -84,9 +83,7 @@ impl heap::Hooks for Hooks {
     #[inline(always)]
     fn is_watched(block: usize) -> bool {
         // SAFETY: it only reads the filter.
-        unsafe {
-            in_leaf(|sampler| sampler.as_ref().is_some_and(|it| it.filter[Sampler::slot(block)] != 0)) == Some(true)
-        }
+        unsafe { in_leaf(|sampler| sampler.as_ref().is_some_and(|it| it.filter.may_have(block))) == Some(true) }
     }
 
     fn freed(block: usize) {
@@ -98,7 +95,7 @@ impl heap::Hooks for Hooks {
 pub fn start(profile: &Arc<RunningProfile>, chosen: Option<u64>, thrift: f64) {
     let mut sampler = Sampler {
         countdown: 0,
-        filter: bytemuck::zeroed_box(),
+        filter: Box::default(),
         blocks: FxHashMap::default(),
         sites: FxHashMap::default(),
         moved_block: 0,
@@ -147,8 +144,7 @@ fn auto_interval(hits: u64, thrift: f64) -> f64 {
 fn fingerprint() -> u64 {
     let mut hash = FxHasher::default();
     for (frame, function) in current_stack().take(SITE_DEPTH) {
-        hash.write_u64(function.identity().map_or(1, Identity::bits));
-        hash.write_usize(if function.is_builtin() == Some(true) { 0 } else { frame.opline() });
+        hash.write_usize(if function.is_builtin() == Some(true) { function.address() } else { frame.opline() });
     }
     hash.finish()
 }
@@ -158,12 +154,6 @@ impl Sampler {
     fn is_hit(&mut self, bytes: usize) -> bool {
         self.countdown = self.countdown.wrapping_sub_unsigned(bytes);
         self.countdown < 0
-    }
-
-    /// Neighbouring blocks have neighbouring counts, which keeps the filter's working set small.
-    #[inline(always)]
-    fn slot(block: usize) -> usize {
-        (block / 16 + (block >> 21)) % FILTER_LEN
     }
 
     fn restart(&mut self) {
@@ -221,7 +211,7 @@ impl Sampler {
 
     fn shares_of(&mut self, block: usize) -> &mut Shares {
         self.blocks.entry(block).or_insert_with(|| {
-            self.filter[Self::slot(block)] = self.filter[Self::slot(block)].saturating_add(1);
+            self.filter.insert(block);
             Shares::new()
         })
     }
@@ -230,8 +220,7 @@ impl Sampler {
     #[inline(never)]
     fn relocate(&mut self, old: usize, new: usize, kept: f64) -> Option<()> {
         let mut shares = self.blocks.remove(&old)?;
-        let count = &mut self.filter[Self::slot(old)];
-        *count -= u8::from(*count < u8::MAX);
+        self.filter.remove(old);
         if kept < 1.0 {
             self.profile.with_data(|recorder, holdings: &mut Holdings| {
                 holdings.is_frozen |= request::is_in_shutdown();

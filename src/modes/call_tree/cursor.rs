@@ -103,7 +103,7 @@ impl Cursor {
 
     pub fn for_test_calls(shared: &SharedTree) -> Self {
         let (profile, tells_code_apart, is_crowded, markers, functions, with_context, wide) = Default::default();
-        let (tree, shared, entries, recent) = (shared.get(), shared.clone(), vec![Self::OUTERMOST], Recent::new(false));
+        let (tree, shared, entries, recent) = (shared.get(), shared.clone(), vec![Self::OUTERMOST], Recent::default());
         Self {
             tree,
             entries,
@@ -297,10 +297,6 @@ impl Cursor {
     fn add_or_fold(&mut self, parent_id: u32, key: u64, function: FunctionId) -> u32 {
         if self.tree.room() < KEPT_ROOM && !self.is_crowded && self.tree.len.load(Relaxed) < MAX_NODES {
             self.is_crowded = self.grow().is_none();
-        }
-        // A short trace is spared the making of a large cache.
-        if self.tree.len.load(Relaxed) > 16 && !self.recent.is_large() {
-            self.recent = Recent::new(true);
         }
         let parent = self.tree.node(parent_id);
         let is_full = self.is_crowded || self.tree.len.load(Relaxed) >= MAX_NODES;

@@ -9,8 +9,10 @@ use bytemuck::Zeroable;
 
 use super::tree::Node;
 
-/// It fits the processor's second-level cache beside the program, and holds the calls that a program repeats.
-const ROWS: usize = 1 << 12;
+/// It grows through these numbers of rows, each time that it has been refilled this often. So a web request's stays
+/// small enough for the processor's second-level cache, beside the program.
+const SIZES: [usize; 4] = [64, 1 << 9, 1 << 12, 1 << 15];
+const REFILLS: usize = 8;
 
 #[derive(Clone, Copy, Zeroable)]
 struct Row {
@@ -24,37 +26,50 @@ pub struct Recent {
     rows: Box<[Row]>,
     /// How far a hash is shifted to give a row's position.
     shift: u32,
+    misses: usize,
+}
+
+impl Default for Recent {
+    fn default() -> Self {
+        Self::new(SIZES[0])
+    }
 }
 
 impl Recent {
-    pub fn new(is_large: bool) -> Self {
-        let len = if is_large { ROWS } else { 64 };
-        Self { rows: bytemuck::zeroed_slice_box(len), shift: u64::BITS - len.ilog2() }
-    }
-
-    pub fn is_large(&self) -> bool {
-        self.rows.len() == ROWS
+    fn new(len: usize) -> Self {
+        Self { rows: bytemuck::zeroed_slice_box(len), shift: u64::BITS - len.ilog2(), misses: 0 }
     }
 
     /// `function` is not 0.
     #[inline(always)]
     pub fn get(&self, (parent, caller): (u32, &Node), function: u64) -> Option<u32> {
-        let place = self.place(parent, function);
-        (caller.repeated.load(Relaxed) >> (place % 32) & 1 != 0).then_some(())?;
-        let row = self.rows.get(place)?;
+        let hash = hash(parent, function);
+        (caller.repeated.load(Relaxed) & filter_bit(hash) != 0).then_some(())?;
+        let row = self.rows.get((hash >> self.shift) as usize)?;
         (row.function == function && row.parent == parent).then_some(row.node)
     }
 
     #[inline(always)]
     pub fn set(&mut self, (parent, caller): (u32, &Node), function: u64, node: u32) {
-        let place = self.place(parent, function);
-        caller.repeated.store(caller.repeated.load(Relaxed) | 1 << (place % 32), Relaxed);
-        self.rows[place] = Row { function, parent, node };
+        self.misses += 1;
+        if self.misses == REFILLS * self.rows.len()
+            && let Some(&len) = SIZES.iter().find(|&&len| len > self.rows.len())
+        {
+            *self = Self::new(len);
+        }
+        let hash = hash(parent, function);
+        caller.repeated.store(caller.repeated.load(Relaxed) | filter_bit(hash), Relaxed);
+        self.rows[(hash >> self.shift) as usize] = Row { function, parent, node };
     }
+}
 
-    #[inline(always)]
-    fn place(&self, parent: u32, function: u64) -> usize {
-        const GOLDEN: u64 = 0x9E37_79B9_7F4A_7C15;
-        ((function ^ u64::from(parent) << 32).wrapping_mul(GOLDEN) >> self.shift) as usize
-    }
+#[inline(always)]
+fn hash(parent: u32, function: u64) -> u64 {
+    const GOLDEN: u64 = 0x9E37_79B9_7F4A_7C15;
+    (function ^ u64::from(parent) << 32).wrapping_mul(GOLDEN)
+}
+
+#[inline(always)]
+fn filter_bit(hash: u64) -> u32 {
+    1 << (hash >> 59)
 }
