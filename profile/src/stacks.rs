@@ -214,6 +214,15 @@ impl Stacks {
         FrameId(self.frames.push(frame))
     }
 
+    /// Adds a function that has only a kind so far, and that [`Self::complete_function`] fills in before the next batch.
+    pub fn push_blank_function(&mut self, kind: Kind) -> FunctionId {
+        FunctionId(self.functions.push(Function::named(kind, "")))
+    }
+
+    pub fn complete_function(&mut self, blank: FunctionId, function: Function) {
+        self.functions.replace(blank.0, function);
+    }
+
     /// Adds a node without looking for it, for callers that keep a tree of their own. Readers merge duplicates.
     pub fn push_node(&mut self, node: Node) -> NodeId {
         NodeId(self.nodes.push(node))

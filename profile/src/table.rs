@@ -42,6 +42,11 @@ impl<T: Hash + Eq> Table<T> {
         at
     }
 
+    /// Only for a row that was pushed.
+    pub fn replace(&mut self, at: u32, row: T) {
+        self.rows[at as usize] = row;
+    }
+
     /// Adds `row` without looking for it, and without making it findable.
     pub fn push(&mut self, row: T) -> u32 {
         self.rows.push(row);

@@ -23,6 +23,8 @@ const MAX_LABELS: usize = 10_000;
 /// So are further functions, and the code of further files.
 const MAX_FUNCTIONS: usize = 200_000;
 const MAX_FILES: usize = 50_000;
+/// Only this many functions may be left blank, which is too few to reach those limits.
+const MAX_BLANK: usize = 20_000;
 
 pub struct Names {
     pub(crate) symbols: Arc<SymbolTable>,
@@ -33,6 +35,8 @@ pub struct Names {
     namesakes: FxHashMap<FunctionId, Vec<u64>>,
     /// When each file was first compiled, in nanoseconds since 1970.
     compiled_ns: FxHashMap<FileId, u64>,
+    /// The rows that [`Self::of_for_later`] has left blank.
+    blanks: Vec<(FunctionId, Arc<Symbol>)>,
     labels: usize,
     last_text: Option<FunctionId>,
     is_full: bool,
@@ -40,8 +44,8 @@ pub struct Names {
 
 impl Names {
     pub fn new(symbols: Arc<SymbolTable>) -> Self {
-        let (context, known, engine, namesakes, compiled_ns, labels, last_text, is_full) = Default::default();
-        Self { symbols, context, known, engine, namesakes, compiled_ns, labels, last_text, is_full }
+        let (context, known, engine, namesakes, compiled_ns, blanks, labels, last_text, is_full) = Default::default();
+        Self { symbols, context, known, engine, namesakes, compiled_ns, blanks, labels, last_text, is_full }
     }
 
     pub fn of<M: Memory>(&mut self, function: prof_vm::Function<M>, stacks: &mut Stacks) -> Named<FunctionId> {
@@ -57,6 +61,39 @@ impl Names {
             make_room(&mut self.known).insert(identity, id);
         }
         Ok(id)
+    }
+
+    /// The same for a function that is running, whose row may stay blank until [`Self::complete`]. That takes copying and
+    /// comparing its texts off PHP's thread, which counts in a short trace of thousands of functions.
+    pub fn of_for_later<M: Memory>(
+        &mut self,
+        function: prof_vm::Function<M>,
+        stacks: &mut Stacks,
+    ) -> Named<FunctionId> {
+        let is_early = stacks.functions().len() < MAX_BLANK;
+        let Some(identity) = function.lasting_identity().filter(|it| is_early && !self.known.contains_key(it)) else {
+            return self.of(function, stacks);
+        };
+        let id = self.symbols.of(function)?.map(|symbol| {
+            let is_plain = symbol.kind == Kind::User && symbol.fingerprint.is_none() && symbol.plan.is_none();
+            if !is_plain || self.context.as_template(&symbol).is_some() {
+                return self.add(&symbol, stacks);
+            }
+            let id = stacks.push_blank_function(symbol.kind);
+            self.blanks.push((id, symbol));
+            id
+        });
+        self.known.insert(identity, id);
+        Ok(id)
+    }
+
+    /// Fills in the rows that are blank.
+    pub fn complete(&mut self, stacks: &mut Stacks) {
+        for (id, symbol) in std::mem::take(&mut self.blanks) {
+            let file = symbol.path.clone().map(|path| stacks.file(SourceFile { path, ..SourceFile::default() }));
+            let row = self.row(&symbol, file);
+            stacks.complete_function(id, row);
+        }
     }
 
     /// The function that has been seen running at this address, if it is one that stays there.
@@ -123,17 +160,24 @@ impl Names {
     }
 
     fn add_within_limits(&mut self, symbol: &Symbol, stacks: &mut Stacks) -> Option<FunctionId> {
+        if stacks.functions().len() >= MAX_BLANK {
+            self.complete(stacks);
+        }
         let has_room = stacks.functions().len() < MAX_FUNCTIONS;
         let file = match symbol.path.clone().map(|path| SourceFile { path, ..SourceFile::default() }) {
             Some(file) if has_room && stacks.files().len() < MAX_FILES => Some(stacks.file(file)),
             Some(file) => Some(stacks.find_file(&file)?),
             None => None,
         };
+        let function = self.row(symbol, file);
+        if has_room { Some(stacks.function(function)) } else { stacks.find_function(&function) }
+    }
+
+    fn row(&mut self, symbol: &Symbol, file: Option<FileId>) -> Function {
         if let Some((file, compiled_ns)) = file.zip(symbol.compiled_ns) {
             self.compiled_ns.entry(file).or_insert(compiled_ns);
         }
-        let function = Function { kind: symbol.kind, name: symbol.name.clone(), file, line: symbol.line };
-        if has_room { Some(stacks.function(function)) } else { stacks.find_function(&function) }
+        Function { kind: symbol.kind, name: symbol.name.clone(), file, line: symbol.line }
     }
 }
 

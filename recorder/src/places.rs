@@ -114,7 +114,7 @@ fn find<M: Memory>(
     stacks: &mut Stacks,
 ) -> Named<Place> {
     let Some(id) = names.of(function, stacks)? else { return Ok(None) };
-    let code = function.code().filter(|_| stacks[id].file.is_some() || stacks[id].kind == Kind::View);
+    let code = function.code().filter(|_| matches!(stacks[id].kind, Kind::User | Kind::Script | Kind::View));
     // A frame that has saved no opline has only just begun.
     let opline = code.and_then(|code| code.at(position.opline).or_else(|| code.nth(0)));
     let callee = opline.and_then(|opline| names.of(opline.frameless_callee()?, stacks).ok()?);

@@ -62,6 +62,11 @@ impl Recorder {
         self.names.of(function, &mut self.profile.stacks)
     }
 
+    /// The same for a function that is running, and a caller that does not read its row. That is faster.
+    pub fn name_for_later<M: Memory>(&mut self, function: Function<M>) -> Named<FunctionId> {
+        self.names.of_for_later(function, &mut self.profile.stacks)
+    }
+
     /// The function for one of the engine's own names, such as [`crate::COMPILE`].
     pub fn engine_function(&mut self, name: &str) -> FunctionId {
         self.names.engine(name, &mut self.profile.stacks)
@@ -108,6 +113,7 @@ impl Recorder {
         const MOST: usize = 64;
         let stack = Vec::from_iter(stack.take(MOST));
         let holder = stack.iter().take(3).position(|(_, function)| function.spans(file, line) == Some(true));
+        self.names.complete(&mut self.profile.stacks);
         let mut frames = Vec::new();
         for &(frame, function) in &stack[holder.unwrap_or(0)..] {
             let Ok(Some(place)) = self.place(function, frame.opline(), false) else { continue };
@@ -137,6 +143,7 @@ impl Recorder {
 
     /// Everything that has changed since the last call. Each chunk must reach the file, in order.
     pub fn take_chunk(&mut self) -> Chunk {
+        self.names.complete(&mut self.profile.stacks);
         self.names.warn_if_full(&mut self.summary);
         let (batch, files) = (self.profile.take_batch(), self.profile.stacks.files().len());
         let compiled_ns =

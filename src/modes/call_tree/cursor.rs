@@ -365,7 +365,9 @@ impl Cursor {
         if self.profile.is_none() {
             return Some((1, FunctionId(0)));
         }
-        let named = self.with_recorder(|recorder| recorder.name(function))?.ok().flatten().map(|id| {
+        let name = |it: &mut Recorder| it.name_for_later(function).ok()?.map(|id| (id, it.has_context(id)));
+        let named = self.with_recorder(name)?.map(|(id, has_context)| {
+            self.with_context.extend((has_context && !self.tells_code_apart).then_some(id));
             // Counts by opline need the same code, which two `eval`s on one line do not have.
             let code = function.code().filter(|_| self.tells_code_apart && !identity.is_lasting());
             let key = code.map_or(key_of(id), |code| {
@@ -375,9 +377,6 @@ impl Cursor {
             });
             (key, id)
         });
-        let has_context =
-            |&id: &FunctionId| !self.tells_code_apart && self.with_recorder(|it| it.has_context(id)) == Some(true);
-        self.with_context.extend(named.map(|(_, id)| id).filter(has_context));
         make_room(&mut self.functions).insert(identity, named);
         named
     }
