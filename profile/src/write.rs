@@ -46,10 +46,10 @@ impl Writer {
         batch: &Batch,
         prepare_dir: impl FnOnce() -> io::Result<()>,
     ) -> io::Result<()> {
-        let is_deleted = self.regain_file()?.nlink() == 0;
         let mut bytes = Vec::new();
         encode_chunk(summary, batch, &mut bytes);
-        self.file.get().write_all_at(&bytes, self.len)?;
+        // The program may close the descriptor at any moment, even right after it was found to be ours.
+        let is_deleted = self.write_at_end(&bytes).or_else(|_| self.write_at_end(&bytes))?.nlink() == 0;
         self.len += bytes.len() as u64;
         self.chunks += 1;
         let is_due = match summary.finished {
@@ -60,7 +60,10 @@ impl Writer {
             prepare_dir()?;
             *self = Self::put_in_place(self.path.clone(), &self.summed(summary)?)?;
         } else if is_due {
-            let bytes = self.summed(summary)?;
+            let bytes = match self.summed(summary) {
+                Err(_) if self.file.metadata().is_none() => return Ok(()),
+                summed => summed?,
+            };
             // After `setuid` or `chroot`, the directory is out of reach, or its path leads to another.
             let is_in_reach =
                 fs::symlink_metadata(&self.path).is_ok_and(|it| Identity::from(&it) == self.file.identity);
@@ -79,6 +82,11 @@ impl Writer {
     /// The file's size in bytes.
     pub fn size(&self) -> u64 {
         self.len
+    }
+
+    fn write_at_end(&mut self, bytes: &[u8]) -> io::Result<fs::Metadata> {
+        let metadata = self.regain_file()?;
+        self.file.get().write_all_at(bytes, self.len).map(|()| metadata)
     }
 
     /// Opens the file again if the program that we run in has closed our descriptor.
@@ -169,7 +177,9 @@ struct Descriptor {
 
 impl Descriptor {
     fn new(file: File) -> io::Result<Self> {
-        let file = dir::above_stdio(file)?;
+        // A program gets the lowest number that is free, so it is unlikely to get this one between a check and a write.
+        const FAR: i32 = 900;
+        let file = rustix::io::fcntl_dupfd_cloexec(&file, FAR).map(File::from).or_else(|_| dir::above_stdio(file))?;
         Ok(Self { identity: Identity::of(&file)?, file: Some(file) })
     }
 
