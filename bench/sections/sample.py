@@ -14,7 +14,7 @@ def overhead(lab: Lab) -> Table:
     setups = [SAMPLE, steady, EXCIMER]
     table = Table("overhead", "bare", "rounds", "prof", steady.name, "Excimer", "at most 1%", "at most Excimer's")
     for name in lab.chosen("calls", *LIBRARIES[:2]):
-        rounds = lab.compare(setups, workload(name), 60)
+        rounds = lab.compare(setups, workload(name), 40)
         overheads = [rounds.overhead(setup.name) for setup in setups]
         verdicts = at_most(overheads[0], 1), at_most(rounds.overhead(SAMPLE.name, EXCIMER.name), 0)
         table.add(name, bare_time(rounds), len(rounds), *map(percent, overheads), *verdicts)

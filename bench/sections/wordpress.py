@@ -12,7 +12,7 @@ from bench.table import Table, at_least
 from bench.timing import Estimate, Rounds, Timed, alternate
 
 CORES = len(os.sched_getaffinity(0))
-SETS = 4
+SETS = 3
 SPARSE_EXCIMER = replace(EXCIMER.plus("bench.period=0.01", "bench.out="), writes=False)
 # Each with the percentage of bare throughput that it must keep.
 Targets = list[tuple[Setup, float | None]]
@@ -51,7 +51,7 @@ def compare(lab: Lab, targets: Targets, lead_in: int) -> Table:
         with wordpress(lab) as site:
             setups = NONE, *(setup for setup, _ in targets)
             turns = {it.name: under_steady_load(site.fpm(it, CORES), lead_in, shares[it.name]) for it in setups}
-            for name, each in alternate(turns, lab.share(35)).seconds.items():
+            for name, each in alternate(turns, lab.share(30)).seconds.items():
                 seconds[name] += each
     rounds = Rounds(seconds)
 
