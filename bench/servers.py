@@ -38,7 +38,9 @@ class Server:
     def cpu_seconds(self) -> tuple[float, float]:
         """Of the workers so far: that of all their threads, and that of prof's."""
         tasks = [task for pid in self.workers() for task in Path(f"/proc/{pid}/task").iterdir()]
-        times = [(int((task / "schedstat").read_text().split()[0]) / 1e9, (task / "comm").read_text()) for task in tasks]
+        times = [
+            (int((task / "schedstat").read_text().split()[0]) / 1e9, (task / "comm").read_text()) for task in tasks
+        ]
         return sum(seconds for seconds, _ in times), sum(seconds for seconds, name in times if name.startswith("prof-"))
 
     def wrk(self, paths: list[str], requests: int, connections: int) -> tuple[float, int]:

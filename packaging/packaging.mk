@@ -20,6 +20,7 @@ uninstall:
 
 dist: all
 	CARGO="$(CARGO)" packaging/dist "$(BUILD)" "$(DIST)"
+	CARGO="$(CARGO)" packaging/static "$(DIST)"
 
 test-clone: setup-build
 	packaging/test-clone

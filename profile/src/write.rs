@@ -22,12 +22,19 @@ pub struct Writer {
     len: u64,
     compacted_len: u64,
     chunks: u32,
+    /// The permissions that the file may take from its directory.
+    allowed_mode: u32,
 }
 
 impl Writer {
     /// Makes `<dir>/<id>.prof` appear with its first chunk.
     pub fn create(dir: &Path, summary: &Summary, batch: &Batch) -> io::Result<Self> {
-        Self::put_in_place(dir::path_of(dir, &summary.id), &whole_file(summary, batch))
+        Self::create_within(dir, 0o777, summary, batch)
+    }
+
+    /// The same, for a file that must have no permissions but these, whatever its directory has.
+    pub fn create_within(dir: &Path, allowed_mode: u32, summary: &Summary, batch: &Batch) -> io::Result<Self> {
+        Self::put_in_place(dir::path_of(dir, &summary.id), allowed_mode, &whole_file(summary, batch))
     }
 
     /// Writes a finished profile, which needs no lock and no descriptor to keep, with four system calls. `dir_mode` has
@@ -58,7 +65,7 @@ impl Writer {
         };
         if is_deleted {
             prepare_dir()?;
-            *self = Self::put_in_place(self.path.clone(), &self.summed(summary)?)?;
+            *self = Self::put_in_place(self.path.clone(), self.allowed_mode, &self.summed(summary)?)?;
         } else if is_due {
             let bytes = match self.summed(summary) {
                 Err(_) if self.file.metadata().is_none() => return Ok(()),
@@ -67,7 +74,7 @@ impl Writer {
             // After `setuid` or `chroot`, the directory is out of reach, or its path leads to another.
             let is_in_reach =
                 fs::symlink_metadata(&self.path).is_ok_and(|it| Identity::from(&it) == self.file.identity);
-            match is_in_reach.then(|| Self::put_in_place(self.path.clone(), &bytes)) {
+            match is_in_reach.then(|| Self::put_in_place(self.path.clone(), self.allowed_mode, &bytes)) {
                 Some(Ok(compacted)) => *self = compacted,
                 _ => self.overwrite(&bytes[FILE_HEADER_LEN..])?,
             }
@@ -130,14 +137,14 @@ impl Writer {
         Ok(())
     }
 
-    fn put_in_place(path: PathBuf, bytes: &[u8]) -> io::Result<Self> {
-        let dir_mode = fs::metadata(path.parent().unwrap_or(&path))?.mode();
+    fn put_in_place(path: PathBuf, allowed_mode: u32, bytes: &[u8]) -> io::Result<Self> {
+        let dir_mode = fs::metadata(path.parent().unwrap_or(&path))?.mode() & allowed_mode;
         let file = draft_and_rename(&path, dir_mode, |file| {
             let file = Descriptor::new(file)?;
             file.get().lock()?;
             file.get().write_all(bytes).map(|()| file)
         })?;
-        Ok(Self { path, file, len: bytes.len() as u64, compacted_len: bytes.len() as u64, chunks: 1 })
+        Ok(Self { path, file, len: bytes.len() as u64, compacted_len: bytes.len() as u64, chunks: 1, allowed_mode })
     }
 }
 

@@ -107,6 +107,18 @@ impl Recorder {
         self.end_stack()
     }
 
+    /// The node of a stack that was copied while its innermost frame was running.
+    pub fn node_of_running<M: Memory>(&mut self, walk: &Walk<M>) -> NodeId {
+        self.builder.begin();
+        if !walk.is_complete {
+            let function = self.engine_function(crate::names::TRUNCATED);
+            self.builder.push_function(function, &mut self.profile.stacks);
+        }
+        let seen = walk.frames.first().map(|it| Position { opline: it.frame.opline(), may_have_moved: true });
+        self.push_walk(walk, 0, seen);
+        self.end_stack()
+    }
+
     /// The innermost frames of the stack that led to this line, innermost first. PHP may have moved on since, into
     /// a callee or back to a caller.
     pub fn frames_up_to<M: Memory>(&mut self, stack: Stack<M>, file: &[u8], line: u32) -> Vec<NamedFrame> {

@@ -24,7 +24,7 @@ pub struct Setting {
 }
 
 macro_rules! settings {
-    ($($constant:ident $name:literal $default:literal;)*) => {
+    ($($constant:ident $name:literal $default:expr;)*) => {
         $(pub const $constant: Setting = Setting {
             name: $name,
             ini: c_string(concat!("prof.", $name, "\0")),
@@ -45,7 +45,7 @@ settings! {
     MIN_DURATION "min_duration" c"";
     ROLLUP "rollup" c"0";
     SNAPSHOT_TIME "snapshot_time" c"20s";
-    KEEP_PARAMS "keep_params" c"action,page,post_type";
+    KEEP_PARAMS "keep_params" prof_recorder::redact::KEEP_PARAMS;
     MAX_DISK "max_disk" c"";
     RUN "run" c"";
     CONTEXT "context" c"";

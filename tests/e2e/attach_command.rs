@@ -32,6 +32,14 @@ fn a_blocked_process_is_summarised_and_goes_on() {
 }
 
 #[test]
+fn several_processes_that_listen_make_one_run() {
+    let workers = [(); 2].map(|()| started(Php::code(BUSY).set("allow_attach", "1")));
+    let output = run(&mut attach(workers[0].pid(), &[&workers[1].pid().to_string(), "--for", "500ms"])).ok();
+    assert!(output.stderr.contains("with its extension") && output.stderr.contains("1 more"), "{output:?}");
+    assert_eq!(workers[0].profiles().only().summary().run, workers[1].profiles().only().summary().run);
+}
+
+#[test]
 fn alloc_mode_names_what_a_worker_keeps() {
     let code = "function leak() { $GLOBALS['kept'][] = str_repeat('x', 100000); }
         for (print 'ready';; usleep(5000)) { leak(); }";
@@ -47,7 +55,7 @@ fn an_fpm_worker_gives_each_request_of_that_time_and_none_after() {
     let server = Site::default().ini("prof.allow_attach", 1).workers(1).fpm();
     server.get("/work.php");
     let worker = server.workers()[0];
-    let master = run(&mut attach(proc_status(worker, "PPid") as u32, &[]));
+    let master = run(&mut attach(proc_status(worker, "PPid") as u32, &["--mode", "alloc"]));
     assert!(master.stderr.contains("FPM's master"), "{master:?}");
 
     let mut prof = Process::spawn(&mut attach(worker, &["--for", "2s"]));
@@ -89,7 +97,7 @@ fn a_containers_profile_is_brought_out() {
 #[test]
 fn each_reason_for_no_profile_is_named() {
     let refusal = |pid| {
-        let output = run(&mut attach(pid, &["--for", "100ms"]));
+        let output = run(&mut attach(pid, &["--for", "100ms", "--mode", "alloc"]));
         assert_eq!(output.status.code(), Some(2), "{output:?}");
         output.stderr
     };

@@ -25,6 +25,7 @@ mod loading;
 mod manual;
 mod module;
 mod opcode;
+mod outside;
 mod panics;
 mod past_limits;
 mod peers;

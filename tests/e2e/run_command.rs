@@ -122,6 +122,30 @@ fn a_servers_thinning_out_does_not_apply_and_the_mode_does() {
 }
 
 #[test]
+fn a_php_that_the_extension_does_not_reach_is_sampled_from_outside() {
+    require!(Native);
+    if installation().zts {
+        return note_skip("a PHP without threads");
+    }
+    let shell = Shell::new();
+    // Long enough to be found on a busy machine.
+    let work = WORK.replace("3e7", "5e8");
+    shell.script("child.php", &format!("<?php {work}"));
+    for start in ["-n child.php", "-r \"passthru('env -i ' . PHP_BINARY . ' -n child.php');\""] {
+        shell.script("a.php", &format!("<?php {WORK} passthru(PHP_BINARY . ' {}');", start.replace('\'', "\\'")));
+        let output = run(&mut shell.prof(&["php", "a.php"])).ok();
+        assert!(output.stderr.contains("sampled 1 profile from outside"), "{output:?}");
+        shell.assert_profiled(&output, 2);
+    }
+    let cgi = installation().binary.to_string_lossy().replace("bin/php", "bin/php-cgi");
+    if fs::exists(&cgi).unwrap() {
+        shell.assert_profiled(&run(&mut shell.prof(&[&cgi, "child.php"])).ok(), 1);
+    }
+    run(clean_command("cp").arg(built("prof")).arg(shell.0.join("bin"))).ok();
+    shell.assert_profiled(&run(&mut shell.prof_at(shell.0.join("bin/prof"), &["php", "child.php"])).ok(), 1);
+}
+
+#[test]
 fn odd_paths_reach_php_intact() {
     let shell = Shell::new();
     let odd = shell.0.mkdir("a b;\"${c}\\'", 0o755);

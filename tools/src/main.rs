@@ -9,6 +9,8 @@ mod compare;
 mod export;
 mod flame;
 mod new_run;
+#[cfg(target_os = "linux")]
+mod outside;
 mod pattern;
 mod php;
 mod process;
@@ -37,6 +39,7 @@ struct Cli {
 const EXAMPLES: &str = "\
 Examples:
   prof run -- php app.php          Profile a script, summarise it and draw it
+  prof attach 4242                 Profile a running process, or all workers of a master
   prof explain                     What made the newest run slow, and what to try
   prof top                         The hottest functions of the newest run
   prof report --url /checkout      Merge the requests for one URL into an HTML report

@@ -15,6 +15,7 @@ use crate::select::{self, Criteria, Dirs, Scope, Source};
 use crate::view::View;
 use crate::{output, text};
 
+#[derive(Clone)]
 pub struct NewRun {
     pub id: String,
     began: SystemTime,

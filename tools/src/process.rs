@@ -72,3 +72,56 @@ impl Process {
         path.ancestors().find_map(|part| Some(Some(theirs(part)?) != identity(part))).unwrap_or(false)
     }
 }
+
+#[cfg(target_os = "linux")]
+impl Process {
+    /// That of its program, cut to 15 bytes.
+    pub fn name(&self) -> String {
+        self.text("comm").unwrap_or_default().trim_end().to_owned()
+    }
+
+    pub fn parent(&self) -> Option<Self> {
+        self.status("PPid").first()?.parse().ok().map(Self::new)
+    }
+
+    pub fn threads(&self) -> u32 {
+        self.status("Threads").first().and_then(|count| count.parse().ok()).unwrap_or(0)
+    }
+
+    /// Those of its first thread, or of all. `None` once it is gone.
+    pub fn children(&self, of_all_threads: bool) -> Option<Vec<i32>> {
+        let mut lists = vec![fs::read_to_string(self.file(&format!("task/{}/children", self.pid))).ok()];
+        if of_all_threads || lists[0].is_none() {
+            let threads = fs::read_dir(self.file("task")).ok()?.flatten();
+            lists = threads.map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
+        }
+        Some(
+            lists
+                .iter()
+                .flatten()
+                .flat_map(|list| list.split_whitespace())
+                .filter_map(|pid| pid.parse().ok())
+                .collect(),
+        )
+    }
+
+    /// Whether it has run no other program since it was forked.
+    pub fn is_fork(&self) -> bool {
+        use procfs_core::FromRead;
+        use procfs_core::process::{Stat, StatFlags};
+        Stat::from_file(self.file("stat")).is_ok_and(|stat| stat.flags & StatFlags::PF_FORKNOEXEC.bits() != 0)
+    }
+
+    /// Whether it was started with this variable.
+    pub fn has_variable(&self, name: &str) -> bool {
+        let is_named = |entry: &str| entry.split_once('=').is_some_and(|(found, _)| found == name);
+        self.text("environ").is_some_and(|environment| environment.split('\0').any(is_named))
+    }
+
+    /// Whether its extension waits for `prof attach`.
+    pub fn listens(&self) -> bool {
+        let name = format!(" @{}", prof_profile::attach::socket_name(self.own_pid()));
+        self.has_extension() == Some(true)
+            && self.text("net/unix").is_some_and(|sockets| sockets.lines().any(|line| line.ends_with(&name)))
+    }
+}

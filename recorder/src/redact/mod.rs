@@ -14,5 +14,8 @@ pub use sql::{Dialect, statement_shape};
 pub use url::{address, database, origin, path_shape, request_url, script_path};
 use words::is_plain;
 
+/// The query parameters that are stored unless the user names others.
+pub const KEEP_PARAMS: &std::ffi::CStr = c"action,page,post_type";
+
 /// No more of a statement or URL is looked at.
 pub const MAX_TEXT: usize = 8 << 10;

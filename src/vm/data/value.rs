@@ -106,6 +106,10 @@ impl<M: Memory> Text<M> {
         field!(self.0, self.1, zend_string.len)
     }
 
+    pub fn address(self) -> usize {
+        self.1
+    }
+
     /// At most its first 4 KiB.
     pub fn to_vec(self) -> Option<Vec<u8>> {
         memory::string(self.0, self.1)

@@ -18,6 +18,7 @@ pub mod push;
 pub mod report;
 pub mod run;
 pub mod serve;
+pub mod stacks;
 pub mod top;
 
 macro_rules! commands {
@@ -41,6 +42,7 @@ macro_rules! commands {
 commands! {
     Run run,
     Attach attach,
+    Stacks stacks,
     Explain explain,
     Top top,
     Flamegraph flamegraph,

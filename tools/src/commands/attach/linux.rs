@@ -1,11 +1,13 @@
 //! Asking a process for a profile, and waiting for it.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::net::{SocketAddr, UnixStream};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -44,6 +46,37 @@ struct Accepted {
     private: Option<Mounts>,
 }
 
+/// One run, of all that the processes leave.
+pub fn record(pids: &[i32], mode: Mode, duration: Duration) -> Result<Vec<Source>> {
+    const USUAL_CAUSE: &str = "it served no request in that time: attach for longer, or to a busier worker";
+    let (run, pids) = (NewRun::begin(), BTreeSet::from_iter(pids));
+    let targets = pids.iter().map(|&&pid| Target::new(pid)).collect::<Result<Vec<_>>>()?;
+    let accepted = targets.iter().map(|it| it.request(run.clone(), mode, duration)).collect::<Result<Vec<_>>>()?;
+    let (named, began) = (Vec::from_iter(pids.iter().map(|pid| pid.to_string())).join(", "), Instant::now());
+    note!("profiling process {named} for {} with its extension", humantime::format_duration(duration));
+    for target in &targets {
+        if target.wait(duration.saturating_sub(began.elapsed()), || false)? {
+            note!("process {named} goes on profiling until the time is up");
+            break;
+        }
+    }
+    // Processes that share a directory each find all the profiles in it.
+    let (mut profiles, mut fault) = (Vec::new(), None);
+    for (at, (target, one)) in targets.iter().zip(&accepted).enumerate() {
+        if one.private.is_some() || accepted[..at].iter().all(|earlier| earlier.reachable != one.reachable) {
+            target.collect(one, USUAL_CAUSE).map_or_else(|error| fault = Some(error), |found| profiles.extend(found));
+        }
+    }
+    profiles.sort_by(|a, b| a.path.cmp(&b.path));
+    profiles.dedup_by(|a, b| a.path == b.path);
+    match fault {
+        Some(error) if profiles.is_empty() => return Err(error),
+        Some(error) => warning!("{error:#}"),
+        None => {}
+    }
+    Ok(profiles)
+}
+
 impl Target {
     pub fn new(pid: i32) -> Result<Self> {
         let process = Process::new(pid);
@@ -56,19 +89,10 @@ impl Target {
         Ok(Self(process))
     }
 
-    pub fn record(&self, mode: Mode, duration: Duration) -> Result<Vec<Source>> {
-        let (pid, accepted) = (self.0.pid, self.request(mode, duration)?);
-        note!("profiling process {pid} for {}", humantime::format_duration(duration));
-        if self.wait(duration, || false)? {
-            note!("process {pid} goes on profiling until the time is up");
-        }
-        self.collect(&accepted, "it served no request in that time: attach for longer, or to a busier worker")
-    }
-
     /// PHP takes it at its next interrupt, which a call that blocks does not reach.
     pub fn snapshot(&self) -> Result<Vec<Source>> {
         const SOON: Duration = Duration::from_secs(2);
-        let accepted = self.request(Mode::Heap, SNAPSHOT_PATIENCE)?;
+        let accepted = self.request(NewRun::begin(), Mode::Heap, SNAPSHOT_PATIENCE)?;
         let is_there = || accepted.run.profiles_in(&accepted.reachable).is_ok_and(|profiles| !profiles.is_empty());
         if !self.wait(SOON, is_there)? && !is_there() && self.0.is_alive() {
             note!("waiting for process {}, which is blocked in a call or has a large heap", self.0.pid);
@@ -77,8 +101,8 @@ impl Target {
         self.collect(&accepted, "it ran no PHP code in that time: give it some work, and attach again")
     }
 
-    fn request(&self, mode: Mode, duration: Duration) -> Result<Accepted> {
-        let (process, run) = (&self.0, NewRun::begin());
+    fn request(&self, run: NewRun, mode: Mode, duration: Duration) -> Result<Accepted> {
+        let process = &self.0;
         if !process.is_alive() {
             bail!("process {} has ended", process.pid);
         }
@@ -155,13 +179,17 @@ fn copy_out(profiles: &[Source]) -> Result<Vec<Source>> {
         let copy = dir.join(source.path.file_name().unwrap_or_default());
         // The directory may be a container's volume, which has the file under this very name.
         if !copy.exists() {
-            let copied =
-                File::open(&source.path).and_then(|mut from| io::copy(&mut from, &mut File::create_new(&copy)?));
+            let copied = File::open(&source.path).and_then(|mut from| io::copy(&mut from, &mut private_file(&copy)?));
             copied.with_context(|| format!("cannot copy the profile to {}", text::path(&copy)))?;
         }
         Ok(Source::found(copy))
     };
     profiles.iter().map(copy).collect()
+}
+
+/// The directory may be shared, and the original was not.
+fn private_file(path: &Path) -> io::Result<File> {
+    File::options().write(true).create_new(true).mode(0o600).open(path)
 }
 
 fn ask(process: &Process, request: &Request) -> Result<Reply> {

@@ -42,7 +42,21 @@ pub fn check_program(program: &OsStr) -> Result<(), (u8, String)> {
     }
 }
 
+/// Where no extension fits and the user has named none, the command runs as it is, to be sampled from outside.
 pub fn prepare(args: &Args, run: &NewRun) -> Result<Launch> {
+    match with_extension(args, run) {
+        Err(why) if args.samples() && args.extension.extension.is_none() && args.php.is_none() => {
+            let dir = ready_dir(Dirs { dir: args.dir.clone() }.chosen())?;
+            note!("sampling from outside, without the extension: {why:#}");
+            let mut command = Command::new(&args.command[0]);
+            command.args(&args.command[1..]);
+            Ok(Launch { command, dir, _scan_dir: None })
+        }
+        prepared => prepared,
+    }
+}
+
+fn with_extension(args: &Args, run: &NewRun) -> Result<Launch> {
     let visible = PhpCommand::find(&args.command);
     let named = args.php.as_deref().map(Path::as_os_str).or(visible.as_ref().map(|found| &*found.words[found.php]));
     let binary = php::locate(named.unwrap_or(OsStr::new("php")))?;

@@ -1,5 +1,7 @@
 mod launch;
 mod supervise;
+#[cfg(target_os = "linux")]
+mod unseen;
 
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
@@ -15,7 +17,8 @@ use crate::php::extension;
 
 /// Run a command with PHP under the profiler, and summarise the result
 ///
-/// Every PHP process that the command starts belongs to the run. Stdin, stdout, signals and the exit code are
+/// Every PHP process that the command starts belongs to the run; one without prof.so is sampled from outside.
+/// Stdin, stdout, signals and the exit code are
 /// the command's own; the summary goes to stderr. Other settings pass as variables, such as PROF_PERIOD=250us.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -48,6 +51,14 @@ Examples:
   prof run --repeat 8 --dir before -- php app.php
   prof run --mode alloc -- php artisan import:orders";
 
+impl Args {
+    /// Whether the mode is `sample`, which is the one that also works from outside.
+    fn samples(&self) -> bool {
+        let inherited = || Mode::from_setting(std::env::var("PROF_MODE").ok()?.trim());
+        cfg!(target_os = "linux") && self.mode.or_else(inherited).is_none_or(|mode| mode == Mode::Sample)
+    }
+}
+
 pub fn run(args: Args) -> Result<ExitCode> {
     if let Err((code, why)) = launch::check_program(&args.command[0]) {
         output::message("error", output::BAD, format_args!("{why}"));
@@ -56,10 +67,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
     args.presentation.check()?;
     let mut run = NewRun::begin();
     let mut launch = launch::prepare(&args, &run)?;
-    let mut left = args.repeat.get();
+    let (mut left, mut id) = (args.repeat.get(), run.id.clone());
     let status = loop {
         left -= 1;
-        let (status, is_interrupted) = supervise::run(&mut launch.command, left == 0)?;
+        #[cfg(target_os = "linux")]
+        let watch = |pid| args.samples().then(|| unseen::Watcher::start(pid, id, launch.dir.clone()));
+        #[cfg(not(target_os = "linux"))]
+        let watch = |_| drop(id);
+        let (status, is_interrupted) = supervise::run(&mut launch.command, left == 0, watch)?;
         if left == 0 {
             break status;
         } else if !status.success() || is_interrupted {
@@ -67,7 +82,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
             warning!("run {} of {} {why}, so the command is not repeated", args.repeat.get() - left, args.repeat);
             break status;
         }
-        launch.command.env("PROF_RUN", run.repeat());
+        id = run.repeat().to_owned();
+        launch.command.env("PROF_RUN", &id);
     };
     let shown = run.profiles_in(&launch.dir).and_then(|profiles| {
         anyhow::ensure!(!profiles.is_empty(), NO_PROFILE);
@@ -81,5 +97,6 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 const NO_PROFILE: &str = "\
-the command left no profile. Unless PHP has said why, the command ran no PHP code, or started another PHP version, \
-or started PHP with -n or without its environment. Put `prof run --` directly before that PHP.";
+the command left no profile. Unless PHP has said why, the command ran no PHP code, or started a PHP without prof.so \
+or its settings. That one is only ever sampled, and only if it lives for some milliseconds. Put `prof run --` directly \
+before that PHP.";

@@ -15,8 +15,9 @@ use nix::unistd::{Pid, dup2_stdin, dup2_stdout};
 const RELAYED: [Signal; 8] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGABRT];
 
 /// Runs the command to its end. Each signal that is meant for it reaches it once. Also tells whether there was
-/// one. After the last run, stdin and stdout are of no more use to this process.
-pub fn run(command: &mut Command, is_last: bool) -> Result<(ExitStatus, bool)> {
+/// one. After the last run, stdin and stdout are of no more use to this process. What `watch` makes of the command's
+/// process id is kept until the command has ended.
+pub fn run<T>(command: &mut Command, is_last: bool, watch: impl FnOnce(u32) -> T) -> Result<(ExitStatus, bool)> {
     let awaited: SigSet = RELAYED.into_iter().chain([SIGCHLD]).collect();
     let callers_mask = awaited.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
     let before_exec = move || {
@@ -28,6 +29,7 @@ pub fn run(command: &mut Command, is_last: bool) -> Result<(ExitStatus, bool)> {
     // SAFETY: between fork and exec, the closure only makes system calls.
     let spawned = unsafe { command.pre_exec(before_exec) }.spawn();
     let mut child = spawned.with_context(|| format!("cannot run {}", command.get_program().display()))?;
+    let watcher = watch(child.id());
     let mut canary = Canary::start();
     if is_last {
         // Whoever is at the other end of a pipe must see the command close it.
@@ -49,6 +51,7 @@ pub fn run(command: &mut Command, is_last: bool) -> Result<(ExitStatus, bool)> {
             }
         }
     };
+    drop(watcher);
     is_interrupted |= canary.ok().and_then(Canary::cause_of_death).is_some();
     // A signal that ended the command may have come here as well. Later ones may interrupt the summary.
     let pending = |signal| set_handler(signal, SigHandler::SigIgn).map(|old| (signal, old));

@@ -1,0 +1,111 @@
+//! The profile of one request.
+
+use std::sync::Arc;
+
+use prof_profile::{Kind, MemoryPoint, Metric, NodeId, Sample};
+use prof_recorder::{Chunk, Recorder, make_room};
+
+use super::cpu::CpuMeter;
+use super::memory::Look;
+use super::request;
+use super::roots::RequestRoots;
+use super::stack::StackReader;
+use super::worker::{Status, Worker};
+
+/// The use of memory is read at every so many samples.
+const MEMORY_EVERY: u64 = 8;
+
+pub struct Recording {
+    pub recorder: Recorder,
+    began_ns: Option<u64>,
+    stacks: StackReader,
+    /// The last sample's stack, and whether the process was asleep there.
+    last: Option<(NodeId, bool)>,
+    memory: u64,
+}
+
+impl Recording {
+    pub fn of(worker: &Worker, status: &Status) -> Self {
+        let mut recorder = Recorder::new(request::describe(worker), Arc::clone(&worker.php.symbols));
+        recorder.profile.declare(&[Metric::Wall, Metric::Cpu]);
+        recorder.allow_for_jit(worker.php.has_jit);
+        Self { recorder, began_ns: status.began_ns, stacks: StackReader::default(), last: None, memory: 0 }
+    }
+
+    /// Whether the worker still serves this request, rather than the next.
+    pub fn goes_on(&mut self, worker: &Worker, status: &Status) -> bool {
+        if self.began_ns.is_some() {
+            return self.began_ns == status.began_ns;
+        }
+        self.began_ns = status.began_ns;
+        request::url(worker, Look::new(worker.remote, &worker.php.mapped).view()) == self.recorder.summary.url
+    }
+
+    pub fn read_stack(&mut self, worker: &Worker, status: &Status) -> NodeId {
+        let node = self.stacks.read(worker, status, &mut self.recorder, false);
+        self.find_endpoint(worker);
+        node
+    }
+
+    /// A request that is seen only before its routing takes the route of the last one with a like path.
+    fn find_endpoint(&mut self, worker: &Worker) {
+        if self.recorder.summary.method.is_empty() {
+            return;
+        }
+        let (php, look) = (&*worker.php, Look::new(worker.remote, &worker.php.mapped));
+        let summary = &mut self.recorder.summary;
+        let known = std::mem::take(&mut summary.endpoint);
+        if !php.sapi.ends_with("-fcgi") && summary.ticks > 1 && self.began_ns.is_some() {
+            summary.url =
+                Some(request::url(worker, look.view())).filter(|url| !url.is_empty()).unwrap_or(summary.url.clone());
+        }
+        let path = summary.endpoint().into_owned();
+        self.recorder.find_endpoint(&RequestRoots { php, memory: look.view() }, false);
+        let (routes, endpoint) = (&mut *php.routes.borrow_mut(), &mut self.recorder.summary.endpoint);
+        if !endpoint.is_empty() {
+            make_room(routes).insert(path, endpoint.clone());
+        } else {
+            *endpoint = routes.get(&path).filter(|_| known.is_empty()).cloned().unwrap_or(known);
+        }
+    }
+
+    /// Adds a sample that stands for `wall_ns`.
+    pub(super) fn sample(&mut self, worker: &Worker, status: &Status, cpu: &mut CpuMeter, wall_ns: u64) -> Sample {
+        let may_sleep = !cpu.has_run() && self.last.is_some_and(|(_, was_asleep)| was_asleep);
+        let node = self.stacks.read(worker, status, &mut self.recorder, may_sleep);
+        // Asking for the state costs as much as reading the stack. PHP code blocks only in `echo` and `include`.
+        let (stacks, has_stayed) = (&self.recorder.profile.stacks, self.last.is_some_and(|(last, _)| last == node));
+        let is_code = matches!(stacks[stacks[stacks[node].frame].function].kind, Kind::User | Kind::Script);
+        let is_asleep = may_sleep && has_stayed || (has_stayed || !is_code) && !cpu.is_running();
+        self.last = Some((node, is_asleep));
+
+        let (summary, cpu_ns) = (&mut self.recorder.summary, if is_asleep { 0 } else { cpu.share_of(wall_ns) });
+        let is_memory_due = summary.ticks.is_multiple_of(MEMORY_EVERY) && !may_sleep;
+        summary.duration_ns += wall_ns;
+        summary.cpu_ns += cpu_ns;
+        summary.ticks += 1;
+        let time_ns = summary.duration_ns;
+        if let Some((bytes, peak)) = is_memory_due.then(|| worker.memory_use(status)).flatten() {
+            summary.peak_memory = summary.peak_memory.max(peak);
+            if bytes.abs_diff(self.memory) > self.memory / 128 {
+                self.memory = bytes;
+                self.recorder.profile.timeline.memory.push(MemoryPoint { time_ns, bytes });
+            }
+        }
+        // These are the samples 1, 2, 3, 4, 6, 8, 12 and so on.
+        let ticks = self.recorder.summary.ticks;
+        if ticks >> ticks.trailing_zeros() <= 3
+            && worker.status().is_ok_and(|now| now.is_some_and(|now| now.began_ns == status.began_ns))
+        {
+            self.find_endpoint(worker);
+        }
+        let sample = Sample { time_ns, node: node.0, wall_ns, cpu_ns };
+        self.recorder.charge(sample);
+        sample
+    }
+
+    pub(super) fn take_chunk(&mut self) -> Chunk {
+        self.recorder.profile.timeline.thin();
+        self.recorder.take_chunk()
+    }
+}

@@ -1,0 +1,47 @@
+//! The SQL statement that a built-in function is running, from its arguments.
+
+use prof_recorder::redact::{self, Dialect, Dialect::*};
+use prof_vm::data::Data;
+use prof_vm::{Frame, field, memory, offset};
+
+use super::memory::View;
+use super::worker::Worker;
+
+/// The shape of the statement, if the frame of the function with this name has one.
+pub fn shape(worker: &Worker, name: &[u8], frame: Frame<View>, memory: View) -> Option<Vec<u8>> {
+    let fields = &worker.php.fields;
+    let word = |address: usize, offset: usize| memory::word::<usize>(memory, address.wrapping_add(offset));
+    let this = || word(frame.address(), offset!(memory, zend_execute_data.This));
+    let dialect_of = |connection: Option<usize>| {
+        let driver = || worker.remote.text(word(word(connection?, fields.pdo_driver)?, 0)?, 16);
+        Dialect::of_pdo_driver(&driver().unwrap_or_default())
+    };
+    let argument = |index| frame.builtin_argument(index)?.text();
+    // The connection may be left out.
+    let of_postgres = |index: u32| argument(index + u32::from(argument(0).is_none()));
+    let (text, dialect) = match name {
+        b"PDO::query" | b"PDO::exec" | b"PDO::prepare" => {
+            (argument(0), dialect_of(word(this()?.wrapping_sub(fields.pdo_object), 0)))
+        }
+        b"PDOStatement::execute" => {
+            let connection = word(this()?.wrapping_sub(fields.statement_object), fields.statement_pdo);
+            (Data::Object(frame.this()?).member(b"queryString")?.text(), dialect_of(connection))
+        }
+        b"SQLite3::query" | b"SQLite3::querySingle" | b"SQLite3::exec" | b"SQLite3::prepare" => (argument(0), Sqlite),
+        b"pg_query" | b"pg_exec" | b"pg_query_params" => (of_postgres(0), Postgres),
+        b"pg_prepare" => (of_postgres(1), Postgres),
+        // As a function, it has the connection first.
+        _ => match name.strip_prefix(b"mysqli::").or(name.strip_prefix(b"mysqli_"))? {
+            b"query" | b"real_query" | b"multi_query" | b"execute_query" | b"prepare" => {
+                (argument(name.starts_with(b"mysqli_").into()), MySql)
+            }
+            _ => return None,
+        },
+    };
+    let (text, start) = (text?.address(), offset!(memory, zend_string.val));
+    let len = field!(memory, text, zend_string.len)?.min(redact::MAX_TEXT + 1);
+    let text = worker.remote.bytes(text.wrapping_add(start), len).ok()?;
+    // The memory of an argument that was freed meanwhile may hold any other string.
+    let is_running = worker.registers_now().is_some_and(|now| now.frame == frame.address());
+    is_running.then(|| redact::statement_shape(&text, dialect))
+}
