@@ -4,7 +4,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Acquire, Ordering::Release};
 
 use prof_profile::{FailedAllocation, Kind, Metric, Outcome};
-use prof_recorder::context::is_compiled_template;
+use prof_recorder::context::compiled_template;
 use prof_recorder::{COMPILE, GC, MarkerId};
 use prof_vm::Function;
 use prof_zend::engine::{self, CompiledFile, FatalError};
@@ -38,7 +38,7 @@ impl engine::Hooks for Hooks {
     }
 
     fn leave_compiler(id: MarkerId, script: Option<Function<Live>>, bytes: u64) {
-        if let Some(path) = script.and_then(Function::file).filter(|path| is_compiled_template(path)) {
+        if let Some(path) = script.and_then(compiled_template) {
             for_each_session(|session| {
                 session
                     .profile

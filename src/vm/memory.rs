@@ -69,6 +69,9 @@ macro_rules! words {
 }
 words!(u8, u16, u32, u64, usize, i32, i64);
 
+// SAFETY: it is only bytes.
+unsafe impl<const LEN: usize> Word for [u8; LEN] {}
+
 #[inline(always)]
 pub fn word<T: Word>(memory: impl Memory, address: usize) -> Option<T> {
     let mut value = MaybeUninit::<T>::uninit();

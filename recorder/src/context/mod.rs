@@ -12,4 +12,4 @@ mod text;
 
 pub use plan::{Effect, Source};
 pub use rules::{Role, Rules};
-pub use templates::is_compiled_template;
+pub use templates::compiled_template;

@@ -16,9 +16,15 @@ pub struct Template {
     lines: Vec<(u32, u32)>,
 }
 
+const HASH_LEN: usize = 32;
+
+/// The path of a script, if it may be a compiled template. Most are ruled out by the length of their name alone.
+pub fn compiled_template<M: Memory>(script: Function<M>) -> Option<Vec<u8>> {
+    (!script.end_of_path::<HASH_LEN>()?.contains(&b'/')).then(|| script.file())?.filter(|it| is_compiled_template(it))
+}
+
 /// Whether a file has a hash in its name, as those of Blade, Twig and Smarty do.
-pub fn is_compiled_template(path: &[u8]) -> bool {
-    const HASH_LEN: usize = 32;
+fn is_compiled_template(path: &[u8]) -> bool {
     let name = &path[memchr::memrchr(b'/', path).map_or(0, |slash| slash + 1)..];
     name.len() > HASH_LEN && name.split(|byte| !byte.is_ascii_hexdigit()).any(|run| run.len() >= HASH_LEN)
 }

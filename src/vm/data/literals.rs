@@ -27,6 +27,13 @@ impl<M: Memory> Function<M> {
         first.is_some_and(|first| first.address == opline)
     }
 
+    /// The last bytes of its file's path, if that has so many.
+    pub fn end_of_path<const LEN: usize>(self) -> Option<[u8; LEN]> {
+        let (memory, path) = (self.memory, field!(self.memory, self.address, zend_op_array.filename)?);
+        let start = offset!(memory, zend_string.val) + field!(memory, path, zend_string.len)?.checked_sub(LEN)?;
+        memory::word(memory, path.wrapping_add(start))
+    }
+
     pub fn literals(self) -> impl Iterator<Item = Data<M>> {
         let (memory, address) = (self.memory, self.address);
         let first = field!(memory, address, zend_op_array.literals).unwrap_or(0);
