@@ -131,6 +131,11 @@ export class App {
     return this.offers(metric) ? this.costsIn(metric) : undefined;
   }
 
+  /** How often each function was called or, without a trace, each statement or host. */
+  get callCounts() {
+    return this.also("calls") ?? this.also("waits");
+  }
+
   /** -1 if there is no such function. @param {string} name */
   idOf(name) {
     return this.#ids.get(name) ?? -1;

@@ -68,7 +68,7 @@ function heading(app, id) {
   const [self, total] = [costs.functions.self[id], costs.functions.total[id]];
   /** @type {(label: string, text: string, after?: string) => HTMLElement} */
   const figure = (label, text, after = "") => h("span", {}, `${label} `, h("b", {}, text), after);
-  const counts = costs.metric === "calls" ? undefined : app.also("calls");
+  const counts = costs.metric === "calls" ? undefined : app.callCounts;
   const calls = counts?.functions.self[id];
   const showsOpcodes = app.state.opcodes !== "off";
   const toggleOpcodes = () => app.go({ opcodes: showsOpcodes ? "off" : "" });

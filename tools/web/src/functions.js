@@ -76,7 +76,7 @@ function columnsOf(app) {
 /** @param {App} app @param {Column} column @param {boolean} isRising */
 function sortedFunctions(app, column, isRising) {
   const { costs, matches, owners, state } = app;
-  const calls = (app.also("calls") ?? app.also("waits"))?.functions.self;
+  const calls = app.callCounts?.functions.self;
   const isListed = (/** @type {number} */ fn) =>
     (costs.functions.total[fn] > 0 || calls?.[fn]) &&
     (!matches || matches[fn]) &&
