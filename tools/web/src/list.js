@@ -68,7 +68,7 @@ export function showList(firstListing, server) {
   let isReloading = false;
 
   const fields = () => ({ ...time, filter: filter.value, order: order.value });
-  const isHeld = () => !isReloading && shown.matching > 0 && (ticked.size > 0 || isAiming());
+  const isHeld = () => !isReloading && shown.matching > 0 && (ticked.size > 0 || isAiming() || scroller.scrollTop > 0);
   const question = () => urlOf("profiles.json", { ...fields(), upto: isHeld() ? shown.upto : null });
 
   /** @param {string[]} keys @param {boolean} isTicked */
@@ -145,6 +145,7 @@ export function showList(firstListing, server) {
 
   function reload() {
     isReloading = true;
+    scroller.scrollTop = 0;
     setTicks([], false);
     update();
   }
@@ -152,6 +153,7 @@ export function showList(firstListing, server) {
   const styleOf = (/** @type {number} */ at) => `${at > 4 ? "number" : ""} ${[3, 5, 6].includes(at) ? "optional" : ""}`;
   const titles = LIST_TITLES.map((title, at) => h("th", { class: styleOf(at) }, title));
   const table = h("table", {}, h("thead", {}, h("tr", {}, titles)), body);
+  const scroller = h("div", { class: "scroller" }, table, advice, remark);
   const span = selectedTime(time);
   const header = siteHeader(
     { page: "Profiles", title: "Profiles", facts: [], server },
@@ -167,11 +169,7 @@ export function showList(firstListing, server) {
     showNewer,
     h("span", { class: "tools" }, untick, merge),
   );
-  fill(
-    document.body,
-    header.element,
-    h("main", { class: "list" }, toolbar, h("div", { class: "scroller" }, table, advice, remark)),
-  );
+  fill(document.body, header.element, h("main", { class: "list" }, toolbar, scroller));
   const update = follow(question, (/** @type {Listing} */ listing) => show(listing), header.offline);
   arrowThrough(table, "a");
   focusOnSlash(filter);

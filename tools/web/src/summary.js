@@ -109,6 +109,21 @@ function repeatsCard(app) {
   return card("Likely N+1", h("small", {}, "One stack makes the same call many times"), dataTable(titles, rows));
 }
 
+/** The hooks, events, views, jobs and tests that cost most, each with all that it runs. @param {App} app */
+function contextCard(app) {
+  const { costs, profile } = app;
+  const isContext = (/** @type {number} */ fn) => ["context", "view"].includes(profile.functions[fn].kind);
+  const totals = costs.functions.total.map((total, fn) => (isContext(fn) ? total : 0));
+  const rows = greatest(totals, CARD_ROWS).map((fn) => [
+    wideCell(functionLink(app, fn)),
+    numberCell(costs.formatTotal(totals[fn])),
+    shareCell(totals[fn], costs.sum),
+  ]);
+  if (rows.length === 0) return undefined;
+  const remark = h("small", {}, "One may run inside another");
+  return card("Hooks, views and jobs", remark, dataTable(["Name", `Total${costs.base}`, "Share"], rows));
+}
+
 /** Follows the heaviest callee from the root, and shows the steps at which the most cost branches off. @param {App} app */
 function hotPathCard(app) {
   const { costs } = app;
@@ -166,6 +181,7 @@ function cardsOf(app, lead) {
     ...memory,
     queriesCard(app),
     repeatsCard(app),
+    contextCard(app),
     hotPathCard(app),
     !lead && runsCard(app, app.profile.slowest),
   ];

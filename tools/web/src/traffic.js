@@ -102,6 +102,7 @@ export function requestsTile(traffic) {
 /** @param {Traffic} traffic @param {"p50" | "p95" | "p99"} percentile */
 export function percentileTile({ all }, percentile) {
   const oneIn = { p50: 2, p95: 20, p99: 100 }[percentile];
-  const meaning = all.requests < oneIn ? "Too few requests to tell" : `1 in ${oneIn} is slower`;
+  const meaning =
+    all.requests < oneIn ? "Too few requests to tell" : oneIn === 2 ? "Half are slower" : `1 in ${oneIn} is slower`;
   return tile(percentile === "p50" ? "Median (p50)" : percentile, formatTime(all[percentile]), meaning);
 }

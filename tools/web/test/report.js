@@ -64,6 +64,23 @@ test("a trace shows repeated queries and calls", async (t) => {
   assert.deepEqual((await rowsOf(page, ".functions"))[0].slice(-2), ["120", "500 µs"]);
 });
 
+test("hooks and views are ranked with all that they run", async (t) => {
+  const [hook, view] = [
+    { name: "[hook] init", kind: 10 },
+    { name: "[view] cart.twig", kind: 11, path: "/app/cart.twig" },
+  ];
+  const stacks = [
+    { frames: [view, hook, builtin("md5")], wall: 30 * MS },
+    { frames: [view, builtin("strtr")], wall: 20 * MS },
+    { frames: [builtin("sleep")], wall: 50 * MS },
+  ];
+  const page = await open(t, report(record({ stacks })));
+  assert.deepEqual(await rowsOf(page, "[aria-label='Hooks, views and jobs']"), [
+    [view.name, "50.0 ms", "50%"],
+    [hook.name, "30.0 ms", "30%"],
+  ]);
+});
+
 test("PHP code that is off the CPU points at a busy machine", async (t) => {
   const stacks = [{ frames: [user("work", "/app/a.php", 1, 2)], wall: 100 * MS, cpu: 40 * MS }];
   const page = await open(t, report(record({ stacks })));
