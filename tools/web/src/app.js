@@ -119,6 +119,11 @@ export class App {
     return wishes.find((wish) => this.offers(wish)) ?? "wall";
   }
 
+  /** The URL leaves out the metric that the page opens on. @param {string} metric */
+  metricInUrl(metric) {
+    return metric === this.profile.metric ? "" : metric;
+  }
+
   /** @param {string} metric */
   costsIn(metric) {
     const costs = this.#costs.get(metric) ?? new Costs(this.profile, metric, this.range);

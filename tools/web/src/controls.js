@@ -28,7 +28,7 @@ function following(items, current) {
 
 /** @param {App} app @param {string} metric */
 function chooseMetric(app, metric) {
-  app.go({ metric: metric === app.profile.metric ? "" : metric });
+  app.go({ metric: app.metricInUrl(metric) });
 }
 
 /** Takes back one thing that narrows the view. @param {App} app */

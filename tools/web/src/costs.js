@@ -18,6 +18,8 @@ export class Costs {
     this.count = (!range && row?.count) || 1;
     /** What to put after the name of a figure. */
     this.base = !range && profile.basis.count > 1 ? ` per ${profile.basis.noun}` : "";
+    /** Whether the stacks are a snapshot's paths to values, and not calls. */
+    this.isOfHeap = metric === "retained" || metric === "values";
     this.formatEach = UNITS[row?.unit ?? "nanoseconds"];
     /** Of each node alone. */
     this.self = range ? sampled(profile, metric, range) : (profile.values[metric] ?? new Float64Array(profile.size));

@@ -38,13 +38,20 @@ function hottestCard(app, costs, title) {
     else if (cause.fn !== fn) where?.prepend("from ");
     return [wideCell(functionLink(app, fn), where), numberCell(costs.format(self[fn])), shareCell(self[fn], costs.sum)];
   });
-  const metric = costs.metric === app.profile.metric ? "" : costs.metric;
+  const metric = app.metricInUrl(costs.metric);
   const all = button(
     { class: "link" },
     () => app.go({ view: "functions", sort: "self", package: "", metric }),
     "All functions",
   );
-  return card(title, all, dataTable(["Function, and its costliest line", `Self${costs.base}`, "Share"], rows));
+  return card(
+    title,
+    all,
+    dataTable(
+      [costs.isOfHeap ? "Type or origin" : "Function, and its costliest line", `Self${costs.base}`, "Share"],
+      rows,
+    ),
+  );
 }
 
 /** @param {App} app */
@@ -124,9 +131,9 @@ function contextCard(app) {
   return card("Hooks, views and jobs", remark, dataTable(["Name", `Total${costs.base}`, "Share"], rows));
 }
 
-/** Follows the heaviest callee from the root, and shows the steps at which the most cost branches off. @param {App} app */
-function hotPathCard(app) {
-  const { costs } = app;
+/** Follows the heaviest callee from the root, and shows the steps at which the most cost branches off.
+ * @param {App} app @param {Costs} costs */
+function hotPathCard(app, costs) {
   /** @type {Box[]} */
   const path = [];
   for (let box = callTree(costs).children[0]; box && box.total >= costs.sum / 100; box = box.children[0])
@@ -146,11 +153,18 @@ function hotPathCard(app) {
       shareCell(box.total, costs.sum),
     ];
   });
-  const open = () => app.go({ view: "flame", inverted: "", focus: "", zoom: steps[0].path.join(".") });
+  const open = () =>
+    app.go({
+      view: "flame",
+      metric: app.metricInUrl(costs.metric),
+      inverted: "",
+      focus: "",
+      zoom: steps[0].path.join("."),
+    });
   return card(
-    "Heaviest path",
+    costs.isOfHeap ? "Who holds the memory" : "Heaviest path",
     button({ class: "link" }, open, "Flame graph"),
-    dataTable(["Function", `Total${costs.base}`, "Share"], rows),
+    dataTable([costs.isOfHeap ? "Holder" : "Function", `Total${costs.base}`, "Share"], rows),
   );
 }
 
@@ -168,8 +182,10 @@ function runsCard(app, slowest) {
 /** @param {App} app @param {Lead} [lead] */
 function cardsOf(app, lead) {
   const { metric } = app;
+  if (app.costs.isOfHeap) return [hotPathCard(app, app.costs), hottestCard(app, app.costs, "What the memory is")];
+  const retained = app.also("retained");
   const title = metric === "wall" ? "Hottest functions" : `Functions by ${app.costs.noun}`;
-  const memory = ["retained", "peak", "live", "alloc"]
+  const memory = ["peak", "live", "alloc"]
     .map((name) => app.also(name))
     .flatMap((costs) =>
       costs && costs.sum > 0 && costs.metric !== metric ? [hottestCard(app, costs, capitalised(costs.noun))] : [],
@@ -178,11 +194,12 @@ function cardsOf(app, lead) {
     hottestCard(app, app.costs, title),
     lead && runsCard(app, lead.slowest),
     packagesCard(app),
+    retained && hotPathCard(app, retained),
     ...memory,
     queriesCard(app),
     repeatsCard(app),
     contextCard(app),
-    hotPathCard(app),
+    hotPathCard(app, app.costs),
     !lead && runsCard(app, app.profile.slowest),
   ];
 }

@@ -68,6 +68,7 @@ function memoryTile({ profile, range }) {
     if (seen.length > 0)
       return tile("Most memory in the range", formatBytes(Math.max(...seen)), ...ofLimit(Math.max(...seen)));
   }
+  if (peakMemory === 0) return undefined;
   const whole = range || basis.filtered ? `, whole ${basis.noun}` : "";
   const label = basis.count > 1 ? `Peak memory, largest ${basis.noun}` : `Peak memory${whole}`;
   return tile(label, formatBytes(peakMemory), ...ofLimit(peakMemory));
@@ -108,7 +109,9 @@ function metricTile(app) {
   const metric = [app.metric, ...modes].find((wish) => wish !== "wall" && wish !== "cpu" && app.offers(wish));
   if (!metric) return undefined;
   const costs = app.costsIn(metric);
-  const spread = `in ${counted(costs.functions.self.filter(Boolean).length, "function")}`;
+  const spread = costs.isOfHeap
+    ? "in the snapshot"
+    : `in ${counted(costs.functions.self.filter(Boolean).length, "function")}`;
   const { count, noun } = app.profile.basis;
   const some = costs.count < count ? `, from ${counted(costs.count, noun)}` : "";
   return tile(capitalised(costs.noun) + costs.base, costs.format(costs.sum), spread + some);

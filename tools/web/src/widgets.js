@@ -13,7 +13,8 @@ export function swatch(colour) {
 /** `Repo.php:41`, with the whole path as its title. @param {{path: string | null}} of @param {number | string} line */
 export function place({ path }, line) {
   const suffix = line ? `:${line}` : "";
-  return path === null ? undefined : h("span", { class: "place", title: path + suffix }, baseName(path) + suffix);
+  if (path === null) return undefined;
+  return h("span", { class: "place at", title: path + suffix }, h("span", {}, baseName(path)), suffix);
 }
 
 /** A cell with a share of the whole as a number and a bar. @param {number} part @param {number} whole */

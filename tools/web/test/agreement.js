@@ -140,3 +140,20 @@ test("a killed trace says why it has no timeline", async (t) => {
   const page = await open(t, `${report(own)}#view=timeline`);
   assert.match(await page.locator(".notice:visible").textContent(), /killed/);
 });
+
+test("a snapshot shows who holds the memory, as prof top does", async (t) => {
+  const own = freshDir();
+  const code =
+    "<?php class Bus { public $kept; } $bus = new Bus; $bus->kept = str_repeat('x', 9 << 20); Prof\\snapshot();";
+  execFileSync(
+    PHP,
+    profiling(code, "sample", own).map((arg) => arg.replace("enable=1", "enable=0")),
+  );
+  const page = await open(t, report(own));
+  const { rows, total } = prof("top", own, "--limit", "0");
+  const [, held] = (await rowsOf(page, "[aria-label='Who holds the memory']")).find(([name]) => name === "Bus->kept");
+  assertShows(held, rows.find(({ name }) => name === "Bus->kept").total);
+  const tiles = await tilesOf(page);
+  assert.deepEqual(Object.keys(tiles), ["Retained memory"]);
+  assertShows(tiles["Retained memory"], total);
+});
