@@ -12,22 +12,23 @@ from bench.timing import Rounds, alternate
 SECONDS = 12
 TRACE_TARGETS = {"wordpress": 1.2, "laravel": 1.35}
 ALLOC_TARGET = 1.15
+SETUPS = [*MODES, ALLOC.plus("prof.snapshot_time=0").named("alloc, no snapshot")]
 
 
 def time_modes(lab: Lab, name: str) -> Rounds:
     if name in PROGRAMS:
-        return lab.compare(MODES, PROGRAMS[name](lab), SECONDS)
+        return lab.compare(SETUPS, PROGRAMS[name](lab), SECONDS)
     root, path = WEBSITES[name](lab) if name in WEBSITES else (None, "/")
     with site(lab, root) as running:
-        return alternate({setup.name: running.fpm(setup).timed(path) for setup in (NONE, *MODES)}, lab.share(SECONDS))
+        return alternate({it.name: running.fpm(it).timed(path) for it in (NONE, *SETUPS)}, lab.share(SECONDS))
 
 
 def measure(lab: Lab) -> Iterator[Table]:
     judged = "trace's target", f"alloc at most {ALLOC_TARGET}x"
-    table = Table("run time", "through", "bare", "rounds", *(setup.name for setup in MODES), *judged)
+    table = Table("run time", "through", "bare", "rounds", *(setup.name for setup in SETUPS), *judged)
     for name in lab.chosen("wordpress", *WEBSITES, *PROGRAMS):
         rounds, target = time_modes(lab, name), TRACE_TARGETS.get(name)
-        ratios = (times(rounds.ratio(setup.name)) for setup in MODES)
+        ratios = (times(rounds.ratio(setup.name)) for setup in SETUPS)
         trace = f"{target}x: {at_most(rounds.ratio(TRACE.name), target)}" if target else ""
         alloc = "" if name in PROGRAMS else at_most(rounds.ratio(ALLOC.name), ALLOC_TARGET)
         table.add(name, "CLI" if name in PROGRAMS else "FPM", bare_time(rounds), len(rounds), *ratios, trace, alloc)

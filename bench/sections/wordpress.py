@@ -32,7 +32,7 @@ FIXED: Targets = [
 def under_steady_load(server: Server, lead_in: int, shares: list[float]) -> Timed:
     """A pool rests while the others have their turns, which refills its budget. The lead-in spends that again."""
     timed = server.timed("/", 10 * CORES, 2 * CORES)
-    server.wrk(["/"], max(1, 15 * lead_in), 2 * CORES)
+    server.wrk(["/"], max(1, 8 * lead_in), 2 * CORES)
 
     def turn() -> float:
         if lead_in:
@@ -69,6 +69,6 @@ def compare(lab: Lab, targets: Targets, lead_in: int) -> Table:
 
 def measure(lab: Lab) -> Iterator[Table]:
     for _ in lab.chosen("default"):
-        yield compare(lab, BUDGETED, 6 * CORES)
+        yield compare(lab, BUDGETED, 8 * CORES)
     for _ in lab.chosen("fixed"):
         yield compare(lab, FIXED, 0)
