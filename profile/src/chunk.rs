@@ -2,7 +2,7 @@
 
 use prost::Message;
 
-use crate::{Batch, Summary};
+use crate::{Batch, Summary, packed};
 
 pub(crate) const MAGIC: &[u8; 8] = b"PHPPROF\n";
 /// Each version only adds to the one before, so one reader serves all.
@@ -61,6 +61,8 @@ impl ChunkHeader {
 }
 
 pub(crate) fn encode_chunk(summary: &Summary, batch: &Batch, out: &mut Vec<u8>) {
+    let stored = (!summary.groups.is_empty()).then(|| packed::pack_groups(summary));
+    let summary = stored.as_ref().unwrap_or(summary);
     let start = out.len();
     out.resize(start + ChunkHeader::LEN, 0);
     let (summary, batch) = (encode_part(summary, out), encode_part(batch, out));

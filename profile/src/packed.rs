@@ -1,26 +1,27 @@
-//! A roll-up's stacks and lots as they are stored: in columns, and deflated. A busy machine writes thousands of these
+//! A roll-up's groups, stacks and lots as they are stored: in columns, and deflated. A busy machine writes thousands of these
 //! a day, and each repeats the names of the same functions.
 
 use miniz_oxide::{deflate, inflate};
 use prost::Message;
 
 use crate::lot::{Amount, Lot};
-use crate::{Batch, Metric, NodeId};
+use crate::{Batch, Metric, NodeId, Summary};
 
 /// Higher levels save little more.
 const LEVEL: u8 = 6;
 /// A writer starts a new roll-up long before this.
 const MAX_INFLATED: usize = 256 << 20;
+const FAULT: &str = "a roll-up cannot be decoded";
 const NUMBERS_PER_LOT: usize = 5;
 
 /// The last digits of a measured time are noise that does not compress, and would be a third of a file. So these
 /// keep only their leading bits.
 const ROUNDED: [Metric; 2] = [Metric::Cpu, Metric::Waited];
-const SIGNIFICANT_BITS: u32 = 6;
+const SIGNIFICANT_BITS: u32 = 5;
 
 #[derive(prost::Message)]
 struct Packed {
-    /// The tables, without values.
+    /// The tables, without values. Frames and nodes are transposed, so that like numbers stand together.
     #[prost(message, required, tag = "1")]
     tables: Batch,
     /// Five numbers a lot: its group, its requests, how many stacks it lists, and its summed duration and CPU time.
@@ -42,8 +43,33 @@ struct Column {
     values: Vec<u64>,
 }
 
+/// A roll-up's summary as it is stored, with its groups deflated.
+pub(crate) fn pack_groups(summary: &Summary) -> Summary {
+    let mut stored = summary.clone();
+    let groups = Summary { groups: std::mem::take(&mut stored.groups), ..Summary::default() };
+    Summary { packed_groups: deflate::compress_to_vec(&groups.encode_to_vec(), LEVEL), ..stored }
+}
+
+/// Undoes [`pack_groups`]. Any other summary stays as it is.
+pub(crate) fn unpack_groups(mut summary: Summary) -> Result<Summary, &'static str> {
+    /// A group takes far more memory than its bytes, and a writer has a few thousand.
+    const LIMIT: usize = 16 << 20;
+    let packed = std::mem::take(&mut summary.packed_groups);
+    if !packed.is_empty() {
+        let bytes = inflate::decompress_to_vec_with_limit(&packed, LIMIT).map_err(|_| FAULT)?;
+        summary.groups = Summary::decode(&bytes[..]).map_err(|_| FAULT)?.groups;
+    }
+    Ok(summary)
+}
+
+/// Reads a table whose rows have this width column by column.
+fn transposed(numbers: &[u32], width: usize) -> Vec<u32> {
+    (0..width).flat_map(|column| numbers.iter().skip(column).step_by(width)).copied().collect()
+}
+
 /// The batch that a roll-up's file holds.
-pub(crate) fn pack(tables: Batch, lots: impl Iterator<Item = Lot>) -> Batch {
+pub(crate) fn pack(mut tables: Batch, lots: impl Iterator<Item = Lot>) -> Batch {
+    (tables.frames, tables.nodes) = (transposed(&tables.frames, 4), transposed(&tables.nodes, 2));
     let mut packed = Packed { tables, ..Packed::default() };
     let (mut columns, mut nodes) = (Metric::ALL.map(|_| Vec::<u64>::new()), Vec::new());
     for mut lot in lots {
@@ -94,11 +120,13 @@ fn expand(rounded: u64) -> u64 {
 
 /// The tables and the lots in a roll-up's batch. Every stack that a lot lists is in the tables.
 pub(crate) fn unpack(bytes: &[u8]) -> Result<(Batch, Vec<Lot>), &'static str> {
-    const FAULT: &str = "a roll-up cannot be decoded";
     let bytes = inflate::decompress_to_vec_with_limit(bytes, MAX_INFLATED).map_err(|_| FAULT)?;
-    let Packed { tables, lots, nodes, mut columns } = Packed::decode(&bytes[..]).map_err(|_| FAULT)?;
+    let Packed { mut tables, lots, nodes, mut columns } = Packed::decode(&bytes[..]).map_err(|_| FAULT)?;
     if !columns.iter().all(|column| Metric::is_valid(column.metric) && column.values.len() == nodes.len()) {
         return Err(FAULT);
+    }
+    for (numbers, width) in [(&mut tables.frames, 4), (&mut tables.nodes, 2)] {
+        *numbers = transposed(numbers, numbers.len().div_ceil(width));
     }
     let rounded = columns.iter_mut().filter(|column| ROUNDED.contains(&column.metric()));
     rounded.flat_map(|column| &mut column.values).for_each(|value| *value = expand(*value));

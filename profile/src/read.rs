@@ -176,7 +176,7 @@ fn read_chunks<R: Read + Seek>(
         }
         let mut summary = vec![0; header.summary.len as usize];
         input.read_exact(&mut summary)?;
-        latest = Some(decode(&summary, header.summary).map_err(corrupt)?);
+        latest = Some(decode(&summary, header.summary).and_then(packed::unpack_groups).map_err(corrupt)?);
         batch(&mut input, header.batch)?.map_err(corrupt)?;
         offset = end;
     }

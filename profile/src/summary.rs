@@ -179,6 +179,9 @@ pub struct Summary {
     /// When the newest of the source files in the stacks was changed, in nanoseconds since 1970. 0 if unknown.
     #[prost(uint64, tag = "61")]
     pub code_changed_ns: u64,
+    /// In a file, this stands in place of `groups`. It is empty in a summary that has been read.
+    #[prost(bytes, tag = "62")]
+    pub packed_groups: Vec<u8>,
     /// Present if the profile holds a snapshot of the heap.
     #[prost(message, optional, tag = "70")]
     pub heap: Option<crate::heap::HeapFacts>,

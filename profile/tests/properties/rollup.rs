@@ -43,7 +43,7 @@ proptest! {
         let mut found = Content::of(&profile);
         for (key, value) in found.values.iter_mut().filter(|((_, metric), _)| [Metric::Cpu, Metric::Waited].contains(metric)) {
             let exact = expected.values[key];
-            prop_assert!(value.abs_diff(exact) <= exact / 30, "{exact} became {value}");
+            prop_assert!(value.abs_diff(exact) <= exact / 15, "{exact} became {value}");
             *value = exact;
         }
         prop_assert_eq!(found, expected);
@@ -75,7 +75,7 @@ fn rounded_times_keep_their_sum() {
         rollup.add(Summary { endpoint: n.to_string(), ..Summary::default() }, recorder.take_batch()).unwrap();
     }
     let sum = Profile::from(stored(rollup)).values(Metric::Cpu).unwrap()[0];
-    assert!(sum.abs_diff(200 * 1_063_500) < 1_063_500 / 30, "{sum}");
+    assert!(sum.abs_diff(200 * 1_063_500) < 1_063_500 / 15, "{sum}");
 }
 
 #[test]
