@@ -41,6 +41,8 @@ void prof_format(char *into, size_t size, const char *format, va_list arguments)
 void **prof_map_ptr_slot(uintptr_t offset);
 HashTable *prof_shutdown_functions(void);
 zend_stack *prof_output_handlers(void);
+/* Makes a built-in function a shutdown function, once. It does nothing before PHP 8.5. */
+void prof_call_at_shutdown(const char *name);
 void prof_mark_defined(const void *start, size_t len);
 void *prof_module_globals(zend_module_entry *module);
 #if PHP_VERSION_ID >= 80000

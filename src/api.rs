@@ -142,6 +142,8 @@ fn path_after(send: impl FnOnce() -> bool, destination: &Destination, id: &str) 
 }
 
 fn is_running(call: Call, result: Return) {
+    // As it changes nothing, this function also serves as our shutdown function.
+    request::snapshots::after_the_script();
     if call.parse_nothing().is_some() {
         result.set_bool(request::epoch().is_some());
     }

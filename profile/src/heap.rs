@@ -17,6 +17,8 @@ pub const CODE: &str = "[compiled code]";
 pub const CALL_STACK: &str = "[call stack]";
 /// The root of PHP's own tables, such as its list of all objects.
 pub const ENGINE: &str = "[engine]";
+/// The root of the backtrace that PHP makes for a fatal error, from 8.5. It is no cause of that error.
+pub const BACKTRACE: &str = "[backtrace]";
 pub const OUTPUT: &str = "[output buffers]";
 /// The root of what is in use, though no known root leads to it.
 pub const UNEXPLAINED: &str = "[unexplained]";

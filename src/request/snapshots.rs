@@ -121,16 +121,23 @@ pub(super) fn before_time_is_up(session: &Session) {
     }
 }
 
+/// Takes the snapshots that are due if the script has ended.
+pub fn after_the_script() {
+    if request::is_in_shutdown() {
+        let is_due = |session: &&Arc<Session>| session.mode.ends_with_snapshot() && session.would_be_kept();
+        sessions().iter().filter(is_due).for_each(|session| add_to(session));
+    }
+}
+
 /// For a profile that has just started.
 pub(super) fn watch_for_the_end(session: &Session) {
     struct Hook;
     impl script_end::Hook for Hook {
         fn script_ended() {
-            let is_due = |session: &&Arc<Session>| session.mode.ends_with_snapshot() && session.would_be_kept();
-            sessions().iter().filter(is_due).for_each(|session| add_to(session));
+            after_the_script();
         }
     }
     if session.mode.ends_with_snapshot() {
-        script_end::watch::<Hook>();
+        script_end::watch::<Hook>(c"prof\\is_running");
     }
 }

@@ -47,6 +47,7 @@ fn describe(label: &Label) -> (Kind, Vec<u8>, Place) {
         Label::Row(Row::Code) => step(heap::CODE),
         Label::Row(Row::CallStack) => step(heap::CALL_STACK),
         Label::Row(Row::Engine) => step(heap::ENGINE),
+        Label::Row(Row::Backtrace) => step(heap::BACKTRACE),
         Label::Row(Row::Output) => step(heap::OUTPUT),
         Label::Step(name) => step(name),
         Label::Member { class, member, place } => (Kind::Holder, [class_name(class), member].concat(), place),

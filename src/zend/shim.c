@@ -109,6 +109,18 @@ zend_stack *prof_output_handlers(void)
 	return &OG(handlers);
 }
 
+void prof_call_at_shutdown(const char *name)
+{
+#if PHP_VERSION_ID >= 80500
+	php_shutdown_function_entry entry = {
+		.fci_cache.function_handler = zend_hash_str_find_ptr(EG(function_table), name, strlen(name)),
+	};
+	if (entry.fci_cache.function_handler) {
+		register_user_shutdown_function(name, strlen(name), &entry);
+	}
+#endif
+}
+
 void prof_mark_defined(const void *start, size_t len)
 {
 	VALGRIND_MAKE_MEM_DEFINED(start, len);

@@ -42,6 +42,7 @@ pub enum Row {
     CallStack,
     Engine,
     Output,
+    Backtrace,
 }
 
 const TYPES: [&str; 5] = ["string", "array", "reference", "resource", "internal data"];

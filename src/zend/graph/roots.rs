@@ -217,6 +217,8 @@ impl<V: Visitor> Scanner<'_, V> {
             self.part(page, Step::named(self.names.call_stack), INTERNAL);
             page = reader.word(at!(page, _zend_vm_stack.prev));
         }
+        #[cfg(php_error_backtraces)]
+        self.zval(reader, at!(executor(), zend_executor_globals.last_fatal_error_backtrace), self.row(Row::Backtrace));
         #[cfg(php_observers)]
         self.part(global!(executor.get_gc_buffer.start) as usize, step, INTERNAL);
 

@@ -10,11 +10,11 @@ in_every_mode!(a_death_at_the_limit_leaves_a_snapshot_in_a_profile_that_is_kept)
 
 fn a_death_at_the_limit_leaves_a_snapshot_in_a_profile_that_is_kept(mode: Mode) {
     let code = format!("register_shutdown_function(function () {{ echo 'shut down'; }}); {LEAK}");
-    let ran = with_big(&code).mode(mode).set("min_duration", "1h").ini("memory_limit", "16M").run_unchanged();
+    let ran = with_big(&code).mode(mode).set("min_duration", "1h").ini("memory_limit", "16M").run();
     let profile = ran.profile();
     assert_eq!((profile.mode(), profile.summary().outcome()), (mode, Outcome::MemoryLimit));
     assert!(retained(&profile, "Cache::$rows > [*]") > 14 * MB, "{profile:?}");
-    assert_eq!(ran.stdout, "shut down");
+    assert_eq!((ran.stdout.as_str(), ran.status.code()), ("shut down", Some(255)));
 }
 
 #[test]
@@ -54,9 +54,11 @@ fn a_death_in_the_middle_of_anything_is_survived() {
             .mode(Mode::Sample)
             .ini("memory_limit", "12M")
             .ini("memory_hard_limit_percent", 1000)
-            .run_unchanged()
+            .run()
             .profile();
-        assert!(retained(&profile, holder) > profile.sum(Metric::Retained) / 2, "{code}: {profile:?}");
+        assert_eq!(profile.state(), State::Finished, "{code}");
+        let before_the_error = profile.sum(Metric::Retained) - retained(&profile, "[backtrace]");
+        assert!(retained(&profile, holder) > before_the_error / 2, "{code}: {profile:?}");
     });
 }
 

@@ -1,6 +1,6 @@
 //! Who holds the memory, from a snapshot of the heap.
 
-use prof_profile::heap::{CALL_STACK, CODE, CYCLES, ENGINE, ORIGIN, OUTPUT, PAUSE, UNEXPLAINED, UNSEEN};
+use prof_profile::heap::{CALL_STACK, CODE, CYCLES, ENGINE, ORIGIN, OUTPUT, PAUSE, UNEXPLAINED};
 use prof_profile::{FileId, FrameId, NodeId};
 
 use super::evidence::Evidence;
@@ -48,7 +48,7 @@ pub fn holders(evidence: &mut Evidence) {
         let (root, bytes) = (paths.nodes[holder.root].name.as_str(), paths.nodes[holder.step].total.bytes);
         // Every program has these, so they are news only if they are the cause of a death.
         let is_usual = [CODE, ENGINE].contains(&root) && (died.is_none() || bytes < used / 2);
-        bytes >= SMALLEST.max(whole / 10) && !is_usual && root != UNSEEN
+        bytes >= SMALLEST.max(whole / 10) && !is_usual
     };
     for (rank, holder) in paths.holders().filter(is_named).take(MAX_FINDINGS).enumerate() {
         let bytes = paths.nodes[holder.step].total.bytes;
@@ -78,9 +78,7 @@ pub fn growing_holders(after: &View, growth: &Paths) -> Vec<(usize, Finding)> {
     const SMALLEST_GROWTH: u64 = 4 << 10;
     let gained = |id: usize| growth.nodes[id].total.bytes;
     let all: u64 = growth.nodes[0].children.iter().map(|&root| gained(root)).sum();
-    let is_named = |holder: &Holder| {
-        gained(holder.step) >= SMALLEST_GROWTH.max(all / 20) && growth.nodes[holder.root].name != UNSEEN
-    };
+    let is_named = |holder: &Holder| gained(holder.step) >= SMALLEST_GROWTH.max(all / 20);
     let described = |holder: Holder| {
         let finding = describe(after, growth, &holder, &format!("{} more alive", text::bytes(gained(holder.step))));
         (holder.step, Finding { title: finding.title.replace(HOLDS_MUCH, "has grown"), ..finding })

@@ -3,6 +3,8 @@
 //! In `$bus → Bus->listeners[*] → {closure} → $importer → Importer->rows[*]`, every step holds nearly all the memory.
 //! The one to clear is `Bus->listeners`: the last variable or property of which there is only one.
 
+use prof_profile::heap::{BACKTRACE, UNSEEN};
+
 use super::Paths;
 
 /// A step with at most this many values is still taken for one place in the program.
@@ -20,9 +22,10 @@ pub struct Holder {
 }
 
 impl Paths {
-    /// One for each root, the largest first.
+    /// One for each root that can be a cause, the largest first.
     pub fn holders(&self) -> impl Iterator<Item = Holder> + '_ {
-        self.nodes[0].children.iter().map(|&root| {
+        let is_cause = |&&root: &&usize| ![BACKTRACE, UNSEEN].contains(&self.nodes[root].name.as_str());
+        self.nodes[0].children.iter().filter(is_cause).map(|&root| {
             let step = self.step_to_clear(root).unwrap_or(root);
             let least = self.nodes[step].total.bytes / 10;
             let fork = self.main_line(step, 80).last().unwrap_or(step);
