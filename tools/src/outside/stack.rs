@@ -9,7 +9,7 @@
 
 use prof_profile::{Kind, NodeId};
 use prof_recorder::{COMPILE, MarkerId, Recorder, TRUNCATED, Walk, make_room};
-use prof_vm::{Frame, Stack, memory, offset, opcode};
+use prof_vm::{Frame, Function, Stack, field, memory, offset, opcode};
 use rustc_hash::FxHashMap;
 
 use super::calls::{self, Verdict};
@@ -136,6 +136,8 @@ fn check<'a>(
         let flags = frame.address().wrapping_add(offset!(memory, zend_execute_data.This) + offset!(memory, zval.u1));
         memory::word::<u32>(memory, flags).is_some_and(|flags| flags as usize & php.fields.call_top != 0)
     };
+    let is_script =
+        |function: Function<View>| field!(memory, function.address(), zend_op_array.function_name) == Some(0);
     // A frame that is being filled with arguments has no caller yet.
     let is_rooted = walk.frames.len() == MAX_DEPTH
         || walk.is_complete && walk.frames.last().map_or(top == 0, |root| is_by_engine(root.frame));
@@ -154,20 +156,25 @@ fn check<'a>(
             _ if !is_function => Verdict::Impossible,
             (Some((verdict, _)), _) => verdict,
             (None, Some(caller)) => calls::judge((caller.function, opline), callee.function, link.3, memory),
-            (None, None) => Verdict::Possible,
+            // A callback whose caller is not yet set looks like the outermost frame, which is a script until that ends.
+            (None, None) if status.is_in_shutdown || is_script(callee.function) => Verdict::Possible,
+            (None, None) => Verdict::Impossible,
         };
         if known.is_none() && verdict != Verdict::Impossible {
             make_room(links).insert(link, (verdict, callee.function.lasting_identity().is_some()));
         }
         let frame = caller.map_or(0, |caller| caller.frame.address());
+        // Only a caller that stayed for both copies is known to have been there in between.
+        let has_stayed = |frame, function| Frame::at(memory.other_copy(), frame).function_address() == function;
         let is_sound = match verdict {
             Verdict::Named(true_opline) => {
                 let saved_at = frame.wrapping_add(offset!(memory, zend_execute_data.opline));
                 corrections.extend((true_opline != opline).then_some((saved_at, true_opline)));
-                true
+                true_opline == opline || has_stayed(frame, function)
             }
-            // Only a caller that stayed for both copies is known to have been there in between.
-            Verdict::Possible => frame == 0 || Frame::at(memory.other_copy(), frame).function_address() == function,
+            Verdict::Possible => {
+                frame == 0 || has_stayed(frame, function) && has_stayed(callee.frame.address(), link.2)
+            }
             Verdict::Impossible => trusted == Some(link),
         };
         if !is_sound {
