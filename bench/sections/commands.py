@@ -51,12 +51,12 @@ def stack_count(lab: Lab, trace: Path) -> int:
 
 def on_traces(lab: Lab, usual: Path, huge: Path) -> Table:
     sizes = (f"{name}, {stack_count(lab, trace):,} stacks" for name, trace in {"parser": usual, "tree": huge}.items())
-    table = Table("prof", next(sizes), "at most 0.2 s", next(sizes), "peak", "at most 3 s and 500 MB")
+    table = Table("prof", next(sizes), "at most 0.2 s; `explain` 0.1 s", next(sizes), "peak", "at most 3 s and 500 MB")
     on_huge = commands(lab, huge)
     for name, command in commands(lab, usual).items():
         short = cost(command, 3 if lab.quick else 9)[0]
         long, peak = cost(on_huge[name], 1 if lab.quick else 3)
-        judged = at_most(short, 0.2) if name in MAIN_VIEWS else ""
+        judged = at_most(short, 0.1 if name == "explain" else 0.2) if name in MAIN_VIEWS else ""
         cells = long.show(".2f", " s"), f"{peak:.0f} MB", verdict(long.value <= 3 and peak <= 500)
         table.add(f"`{name}`", short.show(".3f", " s"), judged, *cells)
     return table
@@ -101,11 +101,11 @@ def merging(lab: Lab) -> Table:
     for n in range(total):
         os.link(originals[n % len(originals)], many / f"{n}.prof")
 
-    table = Table("WordPress requests", f"{len(originals)}", "peak", f"{total:,}", "peak", "at most 5 s")
+    table = Table("WordPress requests", f"{len(originals)}", "peak", f"{total:,}", "peak", "at most 5 s; `explain` 2 s")
     for name in (*MAIN_VIEWS, "list"):
         (short, small), (long, large) = (cost(commands(lab, profiles)[name], 3) for profiles in (few, many))
         cells = short.show(".2f", " s"), f"{small:.0f} MB", long.show(".2f", " s"), f"{large:.0f} MB"
-        table.add(f"`{name}`", *cells, at_most(long, 5))
+        table.add(f"`{name}`", *cells, at_most(long, 2 if name == "explain" else 5))
     return table
 
 

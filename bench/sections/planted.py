@@ -119,7 +119,7 @@ def cases(lab: Lab) -> Iterator[Case]:
 
 def subject(finding: dict[str, Any]) -> str:
     place = f"{Path(finding['file']).name}:{finding['line']}" if finding["file"] else None
-    return str(place or finding["setting"] or finding["kind"])
+    return str(place or finding["setting"] or finding["function"] or finding["kind"])
 
 
 def describe(finding: dict[str, Any]) -> str:

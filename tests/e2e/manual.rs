@@ -38,7 +38,7 @@ fn the_tutorial_finds_the_hot_spot_and_removes_it() {
     let commands = format!("trap 'scripts/wordpress stop /tmp/site' EXIT; unset PROF_DIR\n{tutorial}");
     let output = shell(&scratch, &commands.replace("/tmp/site", scratch.join("site").to_str().unwrap()));
 
-    assert!(output.contains("get_merged_data( $origin )"), "{output}");
+    assert!(output.contains("The time divides into") && output.contains("get_merged_data( $origin )"), "{output}");
     let merges = |dir: &str| ProfileDir(scratch.join(dir)).only().calls("WP_Theme_JSON_Resolver::get_merged_data");
     assert!(merges("site/trace") > 10 * merges("site/after"));
     assert!(scratch.read("site/diff.svg").contains("wp_get_global_settings"));

@@ -15,7 +15,7 @@ use super::words::FunctionSet;
 use crate::view::{Category, Role, View};
 
 /// What a front controller or a middleware calls to hand the whole request over.
-const HANDOVERS: &str = "*Kernel::handle *Kernel::terminate *Application::handle* *Application::run *Application::doRun \
+const HANDOVERS: &str = "*Kernel::handle *Kernel::terminate *Response::send *Application::handle* *Application::run *Application::doRun \
     *App::run *App::handle *Runner::run *Bootstrap::run *EntryPoint::run MediaWiki::run *Command::main \
     *RequestHandler::handle *Dispatcher::handle *Dispatcher.php:*::handle *\\Next::* *Middleware::handle *Middleware::process {closure:Pipeline.php:*";
 

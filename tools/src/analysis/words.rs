@@ -1,6 +1,6 @@
 //! Lists of function names for the rules, and users' text inside a sentence.
 
-use prof_profile::{FunctionId, NodeId};
+use prof_profile::{FunctionId, Kind, NodeId};
 
 use crate::pattern::Wildcard;
 use crate::text;
@@ -13,13 +13,17 @@ pub struct FunctionSet<'a> {
 }
 
 impl<'a> FunctionSet<'a> {
-    /// `names` are separated by white space, and `*` stands for any text.
+    /// `names` are separated by white space, and `*` stands for any text. A span or a program may have any name, so only
+    /// functions and methods match.
     pub fn named(view: &'a View, names: &str) -> Self {
         let (wild, exact): (Vec<&str>, Vec<&str>) = names.split_whitespace().partition(|name| name.contains('*'));
         // The longest fixed part rules most names out far sooner than the whole pattern would.
         let longest_part = |name: &'_ str| name.split('*').max_by_key(|part| part.len()).unwrap_or_default().to_owned();
         let wild = Vec::from_iter(wild.into_iter().map(|name| (longest_part(name), Wildcard::new(name))));
         Self::matching(view, |function| {
+            if !matches!(view.stacks[function].kind, Kind::User | Kind::Builtin) {
+                return false;
+            }
             let name = std::str::from_utf8(&view.stacks[function].name).unwrap_or_default();
             exact.contains(&name) || wild.iter().any(|(part, whole)| name.contains(part) && whole.matches(name))
         })

@@ -104,3 +104,17 @@ fn lines_with(source: &[String], words: &BTreeSet<&str>) -> BTreeSet<usize> {
     }
     found
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_top_level_shows_its_calls_but_neither_other_lines_nor_functions() {
+        let source = "<?php\ndefine('PASSWORD', 'x');\nfunction load() {\n    return save();\n}\n\
+                      require __DIR__ . '/wp-settings.php';\n$shop->save(load());\nreload();";
+        let source = Vec::from_iter(source.lines().map(str::to_owned));
+        let found = lines_with(&source, &BTreeSet::from(["load", "save", "wp-settings.php"]));
+        assert_eq!(found, BTreeSet::from([6, 7]));
+    }
+}

@@ -101,6 +101,16 @@ fn sleeping_and_other_waits() {
 }
 
 #[test]
+fn a_span_that_is_named_like_a_builtin_is_not_taken_for_it() {
+    let mut sketch = background(Mode::Sample);
+    let (caller, stacks) = (sketch.node(WORK), &mut sketch.recorder.stacks);
+    let span = stacks.function(prof_profile::Function::named(prof_profile::Kind::Span, "sleep"));
+    let node = stacks.call(Some(caller), span, 0);
+    [Metric::Wall, Metric::Cpu].into_iter().for_each(|metric| sketch.recorder.add(metric, node, 1000 * MS));
+    assert_only(sketch, "line", Some(7), "takes 1.00 s");
+}
+
+#[test]
 fn a_storm_of_file_checks() {
     assert_only(computing(" > file_exists"), "file-checks", Some(7), "Remember each answer");
 }

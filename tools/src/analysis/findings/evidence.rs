@@ -17,7 +17,9 @@ pub const LEAST: f64 = 0.03;
 /// The share from which a particular problem is named, at a line of the user's.
 pub const NOTABLE: f64 = 0.05;
 /// The same where no line of the user's is involved, so that there is less that they can do.
-pub const NOTABLE_IN_LIBRARY: f64 = 0.2;
+pub const NOTABLE_IN_LIBRARY: f64 = 0.3;
+/// The share from which a cost is named although no single line has much of it.
+const WIDESPREAD: f64 = 0.2;
 /// The most findings of one kind.
 const MAX_OF_A_KIND: usize = 3;
 const FEWEST_SAMPLES: f64 = 5.0;
@@ -97,6 +99,11 @@ impl<'a> Evidence<'a> {
     /// Whether a site reaches a share. Its waits were timed by the clock, and need no number of samples.
     fn is_notable_site(&self, site: &Site, share: f64) -> bool {
         const LEAST_NS: u64 = 1_000_000;
+        // A shortage of CPU lengthens a wait for a local server too, and stays in that wait's time.
+        let is_wait = self.analysis.activities[site.costliest.index()] == Activity::MayBlock;
+        if is_wait && (site.amount as f64) < self.wall as f64 * share {
+            return false;
+        }
         let waited = self.view.values(Metric::Waited).filter(|_| self.view.has_exact_waits());
         let timed = waited.map_or(0, |waited| sum(site.nodes.iter().map(|node| waited[node.index()]))).min(site.amount);
         self.is_notable(site.amount, share) || timed >= LEAST_NS && timed as f64 >= self.wall as f64 * share
@@ -127,7 +134,7 @@ impl<'a> Evidence<'a> {
         let mut groups: FxHashMap<(Place, K), Vec<NodeId>> = FxHashMap::default();
         for node in self.view.node_ids().filter(|node| values[node.index()] > 0) {
             // Below a gap, no line is known to be the cause.
-            let blamed = Some(self.cause(node)).filter(|&blamed| self.view.stacks.function_of(blamed).file.is_some());
+            let blamed = Some(self.cause(node)).filter(|&blamed| self.view.is_code(self.view.function_at(blamed)));
             if let Some((blamed, key)) = blamed.zip(key(node)) {
                 groups.entry((Place::of(self.view, blamed), key)).or_default().push(node);
             }
@@ -160,7 +167,7 @@ impl<'a> Evidence<'a> {
     /// Where many lines share a large cost, the first is named although its own share is small.
     pub fn report(&mut self, kind: &'static str, sites: Vec<Site>, describe: impl Fn(&Self, &Site) -> Option<Words>) {
         let all = sum(sites.iter().map(|site| site.amount));
-        let is_widespread = self.is_notable(all, NOTABLE_IN_LIBRARY);
+        let is_widespread = self.is_notable(all, WIDESPREAD);
         let is_notable = |(rank, site): &(usize, &Site)| match (site.is_own, is_widespread && *rank == 0) {
             (true, true) => self.is_notable_site(site, LEAST),
             (true, false) => self.is_notable_site(site, NOTABLE),

@@ -65,6 +65,11 @@ pub fn costly(evidence: &mut Evidence) {
 fn dispatchers(evidence: &Evidence) -> Vec<bool> {
     let view = evidence.view;
     let mut is_dispatcher = vec![false; view.stacks.functions().len()];
+    // What a library's cache does on a miss is kept already, so its callers are not credited with that either.
+    for function in view.function_ids().filter(|&function| view.category(function) == Category::Vendor) {
+        is_dispatcher[function.index()] =
+            view.name(function).split_once("::").is_some_and(|it| it.0.ends_with("Cache"));
+    }
     let function_of = |node| Some(view.function_at(node).index());
     view.each_in_group(is_dispatcher.len(), function_of, |_, function, is_outermost| {
         is_dispatcher[function] |= !is_outermost
@@ -88,13 +93,15 @@ fn choose(evidence: &Evidence, tallies: &[Tally], work: &[u64]) -> Option<Functi
     let view = evidence.view;
     let time = |function: &FunctionId| tallies[function.index()].time;
     let is_own = |function| view.category(function) == Category::Application;
+    // These answer a different question each time.
+    let data_layers = FunctionSet::named(view, super::queries::DATA_LAYERS);
     let repeats = |function: FunctionId| {
         let tally = &tallies[function.index()];
         calls(evidence, tally).max(callers(evidence, tally) as u64)
     };
     let is_repeated = |&function: &FunctionId| match is_own(function) {
         true => repeats(function) >= 4,
-        false => is_lookup(view.name(function)) && repeats(function) >= 8,
+        false => is_lookup(view.name(function)) && !data_layers.contains(function) && repeats(function) >= 8,
     };
     // The more often a function runs, the likelier it is that calls repeat each other.
     let promise =

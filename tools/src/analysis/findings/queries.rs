@@ -12,7 +12,7 @@ use crate::text;
 use crate::view::{Category, add, sum};
 
 /// The code that builds a statement and turns its rows into objects, whose time goes when the statement does.
-const DATA_LAYERS: &str = "PDO* mysqli* SQLite3* pg_* curl_* Redis* wpdb::* WP_*Query::* Illuminate\\Database\\* \
+pub const DATA_LAYERS: &str = "PDO* mysqli* SQLite3* pg_* curl_* Redis* wpdb::* WP_*Query::* Illuminate\\Database\\* \
     Doctrine\\* Wikimedia\\Rdbms\\* Drupal\\Core\\Database\\* Cake\\ORM\\* Cake\\Database\\* yii\\db\\* GuzzleHttp\\* Predis\\*";
 
 /// A line, and the function that it calls.
@@ -118,6 +118,8 @@ fn full_name(evidence: &Evidence, node: NodeId) -> String {
 }
 
 pub fn slow(evidence: &mut Evidence) {
+    /// A call that takes less is not slow, however short the request.
+    const QUICK_NS: u64 = 2_000_000;
     let view = evidence.view;
     for (kind, name, title, verb, remedy) in [
         (
@@ -149,6 +151,7 @@ pub fn slow(evidence: &mut Evidence) {
             let call = outermost[site.costliest.index()]?;
             let details = match calls_of(evidence, site, &outermost) {
                 0 => " If these are many quick calls, `prof run --mode trace` counts them.".into(),
+                calls if site.amount / calls < QUICK_NS => return None,
                 calls => format!(" One call takes {} on average.", text::duration(site.amount / calls)),
             };
             let evidence = format!("{verb} {}{}, which takes", evidence.name_at(call), evidence.through(site));
