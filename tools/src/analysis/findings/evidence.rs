@@ -250,7 +250,8 @@ impl<'a> Evidence<'a> {
         match step.location() {
             Some(location) if step.file.as_ref() == Some(&step.name) => format!("{}{package}", code(&location)),
             Some(location) => format!("{} at {}{package}", code(&step.name), code(&location)),
-            None => code(&step.name),
+            // A template that is no file has lines all the same.
+            None => code(&step.name) + &step.line.map(|line| format!(" on its line {line}")).unwrap_or_default(),
         }
     }
 

@@ -113,21 +113,24 @@ fn choose(evidence: &Evidence, tallies: &[Tally], work: &[u64]) -> Option<Functi
             .filter(|&function| is_own(function) && has_own_blame(evidence, &tallies[function.index()]));
         return own.min_by_key(time);
     };
-    // A caller that is repeated too, and accounts for most of it, is the better place to keep the result.
-    loop {
+    // A caller that is repeated too, causes much of it and costs nearly as much, is the better place to keep the result.
+    let mut tried = FxHashSet::default();
+    while tried.insert(function) {
         let mut by_caller: FxHashMap<FunctionId, u64> = FxHashMap::default();
         for (node, parent) in
             tallies[function.index()].frames.iter().filter_map(|&node| Some((node, view.stacks[node].parent?)))
         {
             add(by_caller.entry(view.function_at(parent)).or_default(), work[node.index()]);
         }
-        let is_main = |(_, part): &(FunctionId, u64)| *part > time(&function) / 5 * 3;
-        let is_fit = |caller: &FunctionId| is_repeated(caller) && time(caller) > time(&function) / 2;
-        match by_caller.into_iter().find(is_main).map(|(caller, _)| caller).filter(is_fit) {
+        let is_fit = |(caller, part): &(FunctionId, u64)| {
+            *part > time(&function) / 3 && time(caller) > time(&function) / 5 * 3 && is_repeated(caller)
+        };
+        match by_caller.into_iter().filter(is_fit).max_by_key(|&(caller, part)| (part, caller)).map(|it| it.0) {
             Some(caller) => function = caller,
-            None => return Some(function),
+            None => break,
         }
     }
+    Some(function)
 }
 
 /// Whether a function does more than pass the request on.
