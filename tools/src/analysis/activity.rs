@@ -26,23 +26,24 @@ const COMPUTING: &str = "array_* str* preg_* mb_* substr* json_* ctype_* iconv* 
     serialize unserialize token_get_all PhpToken::* gzcompress gzuncompress gzdeflate gzinflate gzencode gzdecode \
     date gmdate mktime microtime hrtime time DateTime* Reflection* SplObjectStorage::* SplFixedArray::* Spl*Heap::* \
     ArrayObject::* ArrayIterator::* DOMXPath::* iterator_* debug_backtrace call_user_func* func_get_args extract compact";
-/// The names among those that reach a stream after all.
-const STREAMS: &str = "stream_* streamWrapper* mb_send_mail";
+/// Functions that are there to wait, however short each wait is, and whatever the names above say.
+const BLOCKING: &str = "sleep usleep time_nanosleep time_sleep_until flock sem_acquire msg_receive stream_* socket_* \
+    curl_* pcntl_*wait* session_start mail mb_send_mail";
 
 pub(super) fn of_nodes(view: &View) -> Vec<Activity> {
-    let (computing, streams) = (FunctionSet::named(view, COMPUTING), FunctionSet::named(view, STREAMS));
+    let (computing, blocking) = (FunctionSet::named(view, COMPUTING), FunctionSet::named(view, BLOCKING));
     let mut of_function =
         Vec::from_iter(view.function_ids().map(|id| match (view.stacks[id].kind, &*view.stacks[id].name) {
             (Kind::Engine, b"[compile]") => Activity::Compiling,
             (Kind::Engine, b"[gc]") => Activity::Collecting,
-            (Kind::Builtin, _) if computing.contains(id) && !streams.contains(id) => Activity::CannotBlock,
+            (Kind::Builtin, _) if computing.contains(id) && !blocking.contains(id) => Activity::CannotBlock,
             (Kind::Builtin | Kind::Engine, _) => Activity::MayBlock,
             (kind, _) if kind.is_external() => Activity::MayBlock,
             // A filter or the plain module may have folded a wait into its caller.
             _ if view.hides_builtins() => Activity::MayBlock,
             _ => Activity::CannotBlock,
         }));
-    find_more_computing(view, &mut of_function);
+    find_more_computing(view, &blocking, &mut of_function);
     let of_node = |node| match view.is_being_compiled(node) {
         true => Activity::Compiling,
         false => of_function[view.function_at(node).index()],
@@ -51,7 +52,7 @@ pub(super) fn of_nodes(view: &View) -> Vec<Activity> {
 }
 
 /// On a crowded machine, a built-in function that was off the processor no more than PHP code was has not waited.
-fn find_more_computing(view: &View, activities: &mut [Activity]) {
+fn find_more_computing(view: &View, blocking: &FunctionSet, activities: &mut [Activity]) {
     /// How much the shares of two functions that only compute may differ.
     const MARGIN: f64 = 0.15;
     let (Some(wall), Some(cpu)) = (view.values(Metric::Wall), view.values(Metric::Cpu)) else { return };
@@ -68,8 +69,12 @@ fn find_more_computing(view: &View, activities: &mut [Activity]) {
         return;
     }
     let most = (off_share(of_code) + MARGIN).min(1.0 - MARGIN);
-    for ((activity, times), function) in activities.iter_mut().zip(times).zip(view.stacks.functions()) {
-        if function.kind == Kind::Builtin && times[1] > 0 && off_share(times) <= most {
+    for ((activity, times), function) in activities.iter_mut().zip(times).zip(view.function_ids()) {
+        if view.stacks[function].kind == Kind::Builtin
+            && !blocking.contains(function)
+            && times[1] > 0
+            && off_share(times) <= most
+        {
             *activity = Activity::CannotBlock;
         }
     }

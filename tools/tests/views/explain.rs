@@ -243,6 +243,12 @@ fn a_starved_process_is_not_said_to_wait() {
 }
 
 #[test]
+fn short_sleeps_on_a_crowded_machine_are_still_waits() {
+    let sketch = Sketch::new(Mode::Sample).timed(&[(WORK, 200), (&format!("{WORK} > usleep"), 600)]);
+    assert_eq!(Place::of(sketch).json("explain")["time"]["waiting"], 300 * MS);
+}
+
+#[test]
 fn a_debugger() {
     assert_only(background(Mode::Sample).and(|it| it.warn("Xdebug was active.")), "debugger", None, "xdebug.mode=off");
 }

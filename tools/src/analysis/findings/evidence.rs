@@ -74,7 +74,9 @@ impl<'a> Evidence<'a> {
             compiling.for_each(|(time, _)| *time = 0);
         }
         let causes = causes::of_nodes(analysis, &unexplained);
-        let wall = sum(unexplained.iter().copied());
+        // Shares have the base of the other views, unless the exact waits or the compiling have moved it far.
+        let (sampled, all) = (view.total(Metric::Wall), sum(unexplained.iter().copied()));
+        let wall = if all.abs_diff(sampled) <= sampled / 20 { sampled } else { all };
         let grain_ns = grain_ns(view);
         Self { analysis, view, unexplained, own_time: wall, findings: Vec::new(), wall, grain_ns, causes }
     }
@@ -215,7 +217,7 @@ impl<'a> Evidence<'a> {
             self.analysis.basis.mean(Metric::Wall, time),
             self.percent(time)
         );
-        Finding { share: time as f64 / self.wall.max(1) as f64, gain, ..Finding::default() }
+        Finding { share: (time as f64 / self.wall.max(1) as f64).min(1.0), gain, ..Finding::default() }
     }
 
     /// Whether a finding names this frame's line already.
@@ -226,7 +228,7 @@ impl<'a> Evidence<'a> {
     }
 
     pub fn percent(&self, time: u64) -> String {
-        text::percent(time, self.wall)
+        text::percent(time.min(self.wall), self.wall)
     }
 
     /// `412 ms per request (41.2%)`.
