@@ -14,7 +14,7 @@ from bench.php import Php
 from bench.shell import ROOT, Failure
 from bench.table import MISSED, replace_block
 
-DEFAULT = ["accuracy", "short", "versions", "sample", "trace", "opcode", "alloc", "heap", "api", "outside"]
+DEFAULT = ["accuracy", "short", "versions", "sample", "trace", "opcode", "alloc", "heap", "api", "outside", "loops"]
 DEFAULT += ["wordpress", "endurance", "applications", "context", "ways", "diff", "traffic", "commands", "planted"]
 PAGE = ROOT / "docs/benchmarks.md"
 

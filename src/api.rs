@@ -58,23 +58,36 @@ fn say_no(_: Call, result: Return) {
 }
 
 fn start(call: Call, result: Return) {
-    let Some(options) = call.parse_optional_array().and_then(|options| checked(call, options)) else { return };
-    let started = Settings::read(&options).and_then(|settings| request::start(settings, Start::Script));
+    let Some((options, start)) = call.parse_optional_array().and_then(|options| checked(call, options)) else { return };
+    let started = Settings::read(&options).and_then(|settings| request::start(settings, start));
     let started = started.map_err(|fault| log::line(format!("{fault}. Prof\\start() does nothing")));
     result.set_bool(started.is_ok_and(|session| session.is_some()));
     log::flush();
 }
 
+type Options = Vec<(Setting, Vec<u8>)>;
+
 /// Throws an error if it gives `None`. A bad setting of the server's is no reason to.
-fn checked(call: Call, options: Vec<(Vec<u8>, Value)>) -> Option<Vec<(Setting, Vec<u8>)>> {
+fn checked(call: Call, options: Vec<(Vec<u8>, Value)>) -> Option<(Options, Start)> {
     let argument = |fault: String| format!("Prof\\start(): Argument #1 ($options) {fault}");
     let refuse = |fault: String| call.throw_value_error(&argument(fault));
-    let mut texts: Vec<(Setting, Vec<u8>)> = Vec::new();
+    let (mut texts, mut start) = (Options::new(), Start::Script);
     for (name, value) in options {
         let name = String::from_utf8_lossy(&name);
+        if name == "follow" {
+            match value {
+                Value::Bool(true) => start = Start::Fiber,
+                Value::Bool(false) | Value::Null => {}
+                _ => {
+                    call.throw_type_error(&argument("must have true or false for \"follow\"".into()));
+                    return None;
+                }
+            }
+            continue;
+        }
         let Some(setting) = settings::OF_A_PROFILE.into_iter().find(|setting| setting.name == name) else {
             let names = settings::OF_A_PROFILE.map(|setting| setting.name).join(", ");
-            refuse(format!("has the unknown key \"{name}\": use {names}"));
+            refuse(format!("has the unknown key \"{name}\": use {names}, follow"));
             return None;
         };
         let text = match value {
@@ -90,11 +103,11 @@ fn checked(call: Call, options: Vec<(Vec<u8>, Value)>) -> Option<Vec<(Setting, V
         texts.push((setting, text));
     }
     let settings = Settings::from_options(&texts).map_err(|fault| refuse(format!("is not valid: {fault}"))).ok()?;
-    if let Some(why) = modes::of(settings.mode)?.refusal(Start::Script) {
+    if let Some(why) = modes::of(settings.mode)?.refusal(start) {
         refuse(format!("cannot have the mode {}, as {why}", settings.mode.name()));
         return None;
     }
-    Some(texts)
+    Some((texts, start))
 }
 
 fn stop(call: Call, result: Return) {
@@ -106,8 +119,8 @@ fn stop(call: Call, result: Return) {
 
 fn stop_for_path() -> Option<PathBuf> {
     request::catch_up();
-    let session = request::own_session()?;
-    path_after(request::stop_own, &session.destination, &session.id)
+    let session = request::follower().or_else(request::own_session)?;
+    path_after(request::stop_scripts, &session.destination, &session.id)
 }
 
 fn snapshot(call: Call, result: Return) {
@@ -145,7 +158,7 @@ fn is_running(call: Call, result: Return) {
     // As it changes nothing, this function also serves as our shutdown function.
     request::snapshots::after_the_script();
     if call.parse_nothing().is_some() {
-        result.set_bool(request::epoch().is_some());
+        result.set_bool(request::with_session(|_| Some(())).is_some());
     }
 }
 

@@ -20,6 +20,7 @@ impl Extension for Prof {
     const COPYRIGHT: &CStr = c"MIT licence";
 
     fn post_startup() {
+        prof_zend::swoole::prepare(prof_zend::module::is_loaded);
         modes::ALL.iter().for_each(|mode| mode.post_startup(settings::mode_at_startup() == Some(mode.id())));
     }
 

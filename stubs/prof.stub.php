@@ -19,7 +19,9 @@ namespace Prof;
  *     max_disk?: string|int|null,
  *     run?: string|null,
  *     snapshot_time?: string|int|null,
- * } $options Settings for this profile, in place of the request's.
+ *     follow?: bool|null,
+ * } $options Settings for this profile, in place of the request's. With `follow`, it covers only the running fiber or
+ *     coroutine and those that it starts, and several such profiles may run at once.
  * @throws \ValueError For an unknown key or a bad value.
  * @phpstan-impure
  */

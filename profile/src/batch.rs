@@ -107,7 +107,8 @@ impl Batch {
         let values: usize = self.columns.iter().map(|column| column.values.len() * 12).sum();
         let counts: usize = self.op_counts.iter().map(|ops| ops.counts.len() + 48).sum();
         let live: usize = self.timeline.live.iter().map(|snapshot| snapshot.nodes.len() * 12).sum();
-        let series = self.timeline.samples.len() * 32 + self.timeline.memory.len() * 16 + live;
+        let series =
+            (self.timeline.samples.len() + self.timeline.parks.len()) * 32 + self.timeline.memory.len() * 16 + live;
         let rows = (self.files.len() + self.functions.len()) * 128 + (self.frames.len() + self.nodes.len()) * 4;
         values + counts + series + rows
     }
@@ -189,6 +190,7 @@ impl Sum {
             let valid = snapshot.nodes.len() == snapshot.bytes.len() && known(&snapshot.nodes);
             ensure(valid, "a snapshot has an unknown stack")?;
         }
+        ensure(batch.timeline.parks.iter().all(|park| (park.node as usize) < nodes), "a fiber has an unknown stack")?;
         let mut samples = batch.timeline.samples.iter();
         ensure(samples.all(|sample| (sample.node as usize) < nodes), "a sample has an unknown stack")
     }

@@ -14,6 +14,7 @@ pub mod dir;
 pub mod duration;
 pub mod endpoint;
 pub mod heap;
+mod lanes;
 mod lot;
 mod metric;
 mod node_set;
@@ -34,6 +35,7 @@ mod write;
 
 pub use batch::{Batch, OpCounts};
 pub use builder::ProfileBuilder;
+pub use lanes::{Park, Turn, fold_parks};
 pub use metric::Metric;
 pub use node_set::NodeSet;
 pub use profile::{Profile, Run};

@@ -31,18 +31,32 @@ pub enum Metric {
     Waits = 11,
     /// The nanoseconds that those took, by the clock and not by samples.
     Waited = 12,
+    /// Nanoseconds for which a fiber or coroutine was suspended here. Those of several overlap, and none is wall time.
+    Suspended = 13,
 }
 
 impl Metric {
-    pub const ALL: [Self; 13] = {
+    pub const ALL: [Self; 14] = {
         use Metric::*;
-        [Wall, Cpu, Calls, Ops, Alloc, Allocs, Live, Peak, Compiled, Retained, Values, Waits, Waited]
+        [Wall, Cpu, Calls, Ops, Alloc, Allocs, Live, Peak, Compiled, Retained, Values, Waits, Waited, Suspended]
     };
 
     pub fn name(self) -> &'static str {
         [
-            "wall", "cpu", "calls", "ops", "alloc", "allocs", "live", "peak", "compiled", "retained", "values",
-            "waits", "waited",
+            "wall",
+            "cpu",
+            "calls",
+            "ops",
+            "alloc",
+            "allocs",
+            "live",
+            "peak",
+            "compiled",
+            "retained",
+            "values",
+            "waits",
+            "waited",
+            "suspended",
         ][self as usize]
     }
 }

@@ -14,7 +14,7 @@ pub enum Kind {
     Builtin = 1,
     /// The top level of a file or of `eval`'d code, named by its path. Also the file below `[compile]`.
     Script = 2,
-    /// `[compile]`, `[gc]`, `[startup]`, `[shutdown]`, or `[truncated]` where frames were left out.
+    /// `[compile]`, `[gc]`, `[startup]`, `[shutdown]`, `[fiber]`, or `[truncated]` where frames were left out.
     Engine = 3,
     /// A span that the script named.
     Span = 4,

@@ -189,6 +189,9 @@ pub struct Summary {
     /// Absent if the profile does not say.
     #[prost(message, optional, tag = "40")]
     pub opcache: Option<Opcache>,
+    /// Whether it follows only some fibers. Its wall time is then the part of its duration for which they ran.
+    #[prost(bool, tag = "80")]
+    pub follows_fibers: bool,
 }
 
 /// What explains the time that a run spent in `[compile]`.

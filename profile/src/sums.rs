@@ -102,6 +102,7 @@ impl Summary {
         if let Some(queries) = other.queries {
             add(self.queries.get_or_insert(0), queries);
         }
+        self.follows_fibers |= other.follows_fibers;
         self.peak_memory = self.peak_memory.max(other.peak_memory);
         self.period_ns = self.period_ns.max(other.period_ns);
         self.alloc_interval = self.alloc_interval.max(other.alloc_interval);

@@ -1,6 +1,7 @@
 //! What a profile keeps in time order. Each series thins out as it grows, so that long runs stay small.
 
 use crate::NodeId;
+use crate::lanes::{self, Park, Turn};
 
 const MAX_SAMPLES: usize = 20_000;
 const MAX_MEMORY_POINTS: usize = 2_000;
@@ -54,6 +55,10 @@ pub struct Timeline {
     pub memory: Vec<MemoryPoint>,
     #[prost(message, repeated, tag = "3")]
     pub live: Vec<Snapshot>,
+    #[prost(message, repeated, tag = "4")]
+    pub parks: Vec<Park>,
+    #[prost(message, repeated, tag = "5")]
+    pub turns: Vec<Turn>,
 }
 
 impl Timeline {
@@ -72,7 +77,18 @@ impl Timeline {
         self.samples.extend(later.samples);
         self.memory.extend(later.memory);
         self.live.extend(later.live);
+        if !later.parks.is_empty() || !later.turns.is_empty() {
+            self.parks.extend(later.parks);
+            self.turns.extend(later.turns);
+            self.thin_lanes();
+        }
         self.thin();
+    }
+
+    /// Brings what it has of fibers within its limits.
+    pub fn thin_lanes(&mut self) {
+        lanes::thin_parks(&mut self.parks);
+        lanes::thin_turns(&mut self.turns);
     }
 
     /// Halves each series that is over its limit. Samples keep their sums, and memory keeps its peaks.

@@ -13,6 +13,7 @@ mod builder;
 pub mod context;
 mod markers;
 mod names;
+mod parks;
 mod places;
 mod recorder;
 pub mod redact;
@@ -23,7 +24,8 @@ mod walk;
 
 pub use additions::Addition;
 pub use markers::{Marker, MarkerId, Markers};
-pub use names::{COMPILE, GC, Names, SHUTDOWN, STARTUP, TRUNCATED, make_room};
+pub use names::{COMPILE, FIBER, GC, Names, SHUTDOWN, STARTUP, TRUNCATED, make_room};
+pub use parks::{ParkBudget, Parks};
 pub use recorder::{Chunk, Recorder};
 pub use symbols::{Named, SymbolTable, Unreadable, class_name, function_name};
 pub use ticks::{Clocks, CpuDebt, Tick, Ticks};

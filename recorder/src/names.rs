@@ -14,7 +14,9 @@ pub const SHUTDOWN: &str = "[shutdown]";
 pub const TRUNCATED: &str = "[truncated]";
 pub const COMPILE: &str = "[compile]";
 pub const GC: &str = "[gc]";
-const ENGINE: [&str; 5] = [STARTUP, SHUTDOWN, TRUNCATED, COMPILE, GC];
+/// The root of a stack that has no caller: that of a suspended fiber, or of a coroutine.
+pub const FIBER: &str = "[fiber]";
+const ENGINE: [&str; 6] = [STARTUP, SHUTDOWN, TRUNCATED, COMPILE, GC, FIBER];
 
 /// Further closures or anonymous classes on one line share a name.
 const MAX_ON_A_LINE: usize = 8;

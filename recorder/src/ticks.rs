@@ -255,3 +255,25 @@ impl Ticks {
         CpuDebt((self.cpu_debt_ns + cpu_ns.saturating_sub(self.last.cpu_ns) as i64) as f64 / self.period_ns as f64)
     }
 }
+
+/// For profiles that take turns on one thread. One series of slots goes on all the time, and each slot is lent to the
+/// profile whose fiber is running at its tick.
+impl Ticks {
+    /// Counts the slot whose tick is due for no stack of these ticks', and gives what it stands for.
+    pub fn lend_slot(&mut self, now: Clocks) -> Clocks {
+        let (passed, wall_ns) = self.take_slot(now);
+        self.cpu_debt_ns = 0;
+        Clocks { wall_ns, cpu_ns: passed.cpu_part_of(wall_ns) }
+    }
+
+    /// Makes a lent slot the one that is due now.
+    pub fn borrow_slot(&mut self, now: Clocks, weight: Clocks) {
+        self.slot = Slot { start_ns: now.wall_ns, end_ns: now.wall_ns + weight.wall_ns.max(1), due_ns: now.wall_ns };
+        (self.last, self.cpu_debt_ns, self.is_blocked) = (now.since(weight), 0, false);
+    }
+
+    /// Leaves no tick due until a slot is borrowed.
+    pub fn await_slot(&mut self) {
+        (self.slot.end_ns, self.slot.due_ns) = (u64::MAX, u64::MAX);
+    }
+}

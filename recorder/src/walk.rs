@@ -4,7 +4,7 @@ use prof_profile::FunctionId;
 use prof_vm::{Frame, Function, Memory, Stack};
 
 use crate::markers::Markers;
-use crate::names::{SHUTDOWN, TRUNCATED};
+use crate::names::{FIBER, SHUTDOWN, TRUNCATED};
 
 #[derive(Clone, Copy)]
 pub struct WalkedFrame<M> {
@@ -67,7 +67,11 @@ impl<M: Memory> Walk<M> {
     /// Gives the levels of the stack from the outermost to the frame at position `innermost`, and what stands on that.
     #[inline]
     pub fn for_each_step(&self, innermost: usize, markers: &Markers, mut take: impl FnMut(Step<M>)) {
-        if self.is_complete {
+        // A fiber's outermost frame has a built-in function without a name.
+        let is_base = |it: &WalkedFrame<M>| it.function.is_builtin() == Some(true) && it.function.identity().is_none();
+        if self.is_complete && innermost < self.frames.len() && self.frames.last().is_some_and(is_base) {
+            take(Step::Engine(FIBER));
+        } else if self.is_complete {
             self.is_in_shutdown.then(|| take(Step::Engine(SHUTDOWN)));
             markers.on(0).for_each(|function| take(Step::Marker(function)));
         }

@@ -26,10 +26,12 @@ impl engine::Hooks for Hooks {
     fn interrupt() {
         request::catch_up();
         for_each_session(|session| session.answer_interrupt());
+        request::fibers::sweep();
     }
 
     fn fatal_error(error: FatalError) {
         for_each_session(|session| _ = note_death(session, error));
+        request::fibers::died();
         request::snapshots::after_death();
     }
 

@@ -12,6 +12,7 @@ pub use engine::hook_work_once;
 /// Only for use at startup.
 pub fn install() {
     engine::hook();
+    prof_zend::fibers::register::<crate::request::fibers::Hooks>();
     fork::hook();
     headers::hook();
     process::hook();

@@ -60,6 +60,20 @@ impl builtins::Hooks for Hooks {
 /// Only for use at startup.
 pub fn hook() {
     builtins::wrap::<Hooks>(FUNCTIONS.iter().map(|(name, _)| *name));
+    if prof_zend::swoole::MODULES.into_iter().any(prof_zend::module::is_loaded) {
+        // SAFETY: the handler stays mapped, as this library is never unloaded.
+        unsafe { libc::atexit(at_exit) };
+    }
+}
+
+/// Swoole's workers call `exit` in the middle of their request, and PHP never ends it.
+extern "C" fn at_exit() {
+    prof_zend::guard::stop_panic(|| {
+        if rustix::thread::gettid() == rustix::process::getpid() && request::epoch().is_some() {
+            request::end();
+        }
+        Services::running().inspect(|services| services.collector.drain());
+    });
 }
 
 fn may_end_this_process(call: Call, default_signal: i32) -> bool {

@@ -1,6 +1,7 @@
 //! The life of a request on PHP's thread: whether it is profiled, and the start and end of each profile.
 
 mod describe;
+pub mod fibers;
 pub mod markers;
 mod opcache;
 mod running;
@@ -13,9 +14,10 @@ use prof_profile::{Label, Outcome, Summary};
 use prof_recorder::CpuDebt;
 use prof_zend::{RequestRoots, RequestView, engine, request};
 
+use fibers::follow;
 pub use opcache::Caching;
-use running::{ATTACHED, OWN, Which, with_running};
-pub use running::{epoch, for_each_session, own_session, with_session};
+use running::{ATTACHED, FOLLOWER, OWN, Which, with_running};
+pub use running::{epoch, follower, for_each_session, own_session, with_session};
 
 use crate::attach::{self, Standby};
 use crate::session::{self, Pace, Plan, Session, Start, Target};
@@ -86,16 +88,24 @@ fn stand_by() {
     catch_up();
 }
 
-/// Starts the request's own profile, unless that is running or `request_share` passes this one over. A mode that cannot
+/// Starts the request's own profile, or the running fiber's, unless that is running or `request_share` passes this one over. A mode that cannot
 /// be had here gives way to sampling. The error is a sentence without its end.
 pub fn start(settings: Settings, start: Start) -> Result<Option<Arc<Session>>, String> {
     catch_up();
     let is_passed_over = settings.request_share < 1.0 && session::random().f64() >= settings.request_share;
-    let is_free = !is_passed_over && with_running(|running| running.own.is_none()) == Some(true);
+    let (follows, which) = if start == Start::Fiber { (true, FOLLOWER) } else { (false, OWN) };
+    let is_free = !is_passed_over && with_running(|running| which(running).is_none()) == Some(true);
+    if is_free && follows {
+        follow::check_room()?;
+    }
     let earlier = with_request(|request| (request.profiled, request.cpu_debt));
     let Some((target, (profiled, cpu_debt))) = is_free.then(target).flatten().zip(earlier) else { return Ok(None) };
 
     let mut facts = describe::this_request(&settings);
+    facts.follows_fibers = follows;
+    if prof_zend::swoole::hides_switches() {
+        facts.warn("This Swoole does not report its switches, so a wait may count for the coroutine that runs next.");
+    }
     let mut mode = modes::of(settings.mode).filter(|mode| mode.refusal(start).is_none()).unwrap_or(modes::FALLBACK);
     if let Err(obstacle) = mode.prepare(start, &mut facts) {
         facts.warn(&format!("{obstacle}. It was sampled instead."));
@@ -104,11 +114,13 @@ pub fn start(settings: Settings, start: Start) -> Result<Option<Arc<Session>>, S
     }
     let pace = match request::is_command_line() {
         _ if settings.is_keyed => Pace::on_demand(settings.period, true),
+        _ if follows => Pace::in_server(settings.period),
         true => Pace::on_command_line(settings.period, profiled),
         false => Pace::in_server(settings.period),
     };
-    let session = Session::start(Plan { target, settings, mode, facts, pace, cpu_debt, until: None })?;
-    adopt(OWN, Arc::clone(&session));
+    let session = Session::start(Plan { target: target.clone(), settings, mode, facts, pace, cpu_debt, until: None })?;
+    adopt(which, Arc::clone(&session));
+    follows.then(|| follow::begin(&session, &target));
     Ok(Some(session))
 }
 
@@ -118,6 +130,12 @@ fn adopt(which: Which, session: Arc<Session>) {
     session.mode.start(&session.profile, &session.settings, &session.pace);
     snapshots::watch_for_the_end(&session);
     running::put(which, session);
+    fibers::watch();
+}
+
+/// Ends the profile that follows the running fiber, or else the request's own. Says whether it was sent to be written.
+pub fn stop_scripts() -> bool {
+    if follower().is_some() { follow::end_running() } else { stop_own() }
 }
 
 /// Ends the request's own profile, and says whether it was sent to be written.
@@ -130,6 +148,9 @@ pub fn stop_own() -> bool {
 
 fn stop(which: Which, complete: impl FnOnce(&mut Summary)) -> bool {
     let Some(session) = with_running(|running| which(running).take()).flatten() else { return false };
+    if session.profile.state().is_some_and(|state| !state.recorder.summary.follows_fibers) {
+        fibers::count_unwalked(&session);
+    }
     session.mode.stop(&session.profile);
     session.attribute_ticks();
     let Some(mut guard) = session.profile.state() else { return false };
@@ -196,7 +217,8 @@ fn resume_in_child(parent: &Session) {
 pub fn forked() {
     modes::ALL.iter().for_each(|mode| mode.abandon());
     let session = with_running(|running| {
-        std::mem::forget(running.attached.take());
+        std::mem::forget((running.attached.take(), running.follower.take(), running.shared_ticks.take()));
+        std::mem::forget(std::mem::take(&mut running.paused));
         running.own.take()
     });
     with_request(|request| {
@@ -241,6 +263,8 @@ pub fn end() {
             summary.set_outcome(Outcome::Fatal);
         }
     };
+    follow::end_all();
     stop(OWN, complete);
     stop(ATTACHED, complete);
+    fibers::unwatch();
 }

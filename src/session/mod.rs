@@ -1,5 +1,6 @@
 //! One profile from its start to its last batch: when to tick, and when to cut a batch. It knows no mode by name.
 
+mod fibers;
 mod memory;
 mod mode;
 mod pace;
@@ -15,7 +16,8 @@ use prof_profile::{Metric, Summary, dir};
 use prof_recorder::{Chunk, CpuDebt, Recorder, Ticks};
 use prof_zend::{CHECKED_READS, Probe, RequestView};
 
-pub use mode::{Mode, Start};
+pub use fibers::SharedTicks;
+pub use mode::{Mode, Start, Switching};
 use pace::BATCH_EVERY;
 pub use pace::Pace;
 pub use running::{ModeData, RunningProfile, State};
@@ -101,7 +103,8 @@ impl Session {
         };
         let mut recorder = Recorder::new(summary, Arc::clone(&services.symbols));
         recorder.profile.declare(&[Metric::Wall, Metric::Cpu]);
-        let ticks = Ticks::new(pace.period_at(Duration::ZERO).as_nanos() as u64, cpu_debt, random);
+        let mut ticks = Ticks::new(pace.period_at(Duration::ZERO).as_nanos() as u64, cpu_debt, random);
+        recorder.summary.follows_fibers.then(|| ticks.await_slot());
         let first_batch = settings.min_duration.max(pace.batch_interval(Duration::ZERO));
         let end = until.map_or(Duration::MAX, |until| until.saturating_duration_since(Instant::now()));
         let destination = Arc::new(Destination::new(&settings, target.began_ns));
@@ -137,10 +140,7 @@ impl Session {
         state.memory.look(request, now.wall_ns, &mut state.recorder);
         if soon >= Duration::from_nanos(state.ticks.due_ns()) {
             self.set_period(state, elapsed);
-            match profile.is_answering.load(Relaxed) {
-                true => state.ticks.prolong_last(now),
-                false => self.mode.tick(profile, request, state, now),
-            }
+            self.tick(request, state, now);
         }
         let unanswered_ns = state.ticks.unanswered_ns(now.wall_ns);
         let is_overdue = is_batch_due && (state.ticks.is_stuck() || unanswered_ns >= PATIENCE_NS);
@@ -160,6 +160,14 @@ impl Session {
         is_over
     }
 
+    fn tick(&self, request: &RequestView, state: &mut State, now: prof_recorder::Clocks) {
+        request.announce_tick();
+        match self.profile.is_answering.load(Relaxed) {
+            true => state.ticks.prolong_last(now),
+            false => self.mode.tick(&self.profile, request, state, now),
+        }
+    }
+
     fn set_period(&self, state: &mut State, elapsed: Duration) {
         let (period, for_depth) = (self.pace.period_at(elapsed), PERIOD_PER_FRAME * state.depth as u32);
         if for_depth > period.max(Duration::from_millis(1)) {
@@ -172,8 +180,10 @@ impl Session {
     fn sum_up(&self, state: &mut State) -> prof_recorder::Clocks {
         let now = self.profile.clocks();
         state.memory.add_point(now.wall_ns, &mut state.recorder);
+        state.parks.count_open(now.wall_ns, &mut state.recorder.profile);
+        let cpu_ns = state.paused_at_cpu_ns.unwrap_or(now.cpu_ns).saturating_sub(state.others_cpu_ns);
         let summary = &mut state.recorder.summary;
-        (summary.duration_ns, summary.cpu_ns, summary.ticks) = (now.wall_ns, now.cpu_ns, state.ticks.count);
+        (summary.duration_ns, summary.cpu_ns, summary.ticks) = (now.wall_ns, cpu_ns, state.ticks.count);
         now
     }
 

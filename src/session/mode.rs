@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
-use prof_profile::Summary;
+use prof_profile::{NodeId, Summary};
 use prof_recorder::{Clocks, MarkerId, Opening, Recorder};
-use prof_zend::RequestView;
+use prof_vm::Frame;
+use prof_zend::fibers::Switch;
+use prof_zend::{Live, RequestView};
 
 use super::pace::Pace;
 use super::running::{ModeData, RunningProfile, State};
@@ -19,10 +21,23 @@ pub enum Start {
     Request,
     /// `Prof\start()`.
     Script,
+    /// `Prof\start()`, for the running fiber and those that it starts.
+    Fiber,
     /// A forked child goes on with its parent's mode.
     Fork,
     /// `prof attach`.
     Outside,
+}
+
+/// A switch of fibers that is about to happen.
+#[derive(Clone, Copy)]
+pub struct Switching<'a> {
+    pub switch: &'a Switch,
+    /// Numbers that no other living fiber has.
+    pub from: usize,
+    pub to: usize,
+    /// The innermost frame of the fiber that runs next, if that is known.
+    pub next: Option<Frame<Live>>,
 }
 
 /// The defaults are those of plain sampling. A method is for PHP's thread unless it says otherwise.
@@ -98,6 +113,14 @@ pub trait Mode: Sync {
     fn origins(&self, _profile: &Arc<RunningProfile>) -> Option<Origins> {
         None
     }
+    /// Another stack is about to run.
+    fn switch(&self, _switching: &Switching) {}
+    /// The node of a suspended stack, given its innermost frame.
+    fn node_of(&self, profile: &RunningProfile, top: Frame<Live>) -> Option<NodeId> {
+        Some(profile.state()?.recorder.node_of(|| top.stack(), false))
+    }
+    /// For a profile that follows some fibers: whether one of them runs from now on.
+    fn set_running(&self, _profile: &Arc<RunningProfile>, _is_running: bool) {}
     /// The script has died of a fatal error.
     fn died(&self, _state: &mut State) {}
     /// Brings its data into the recorder, before a batch is cut. For any thread.

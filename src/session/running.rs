@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use prof_recorder::{Clocks, Recorder, Ticks};
+use prof_recorder::{Clocks, Parks, Recorder, Ticks};
 use prof_vm::CheckedReader;
 
 use super::memory::MemoryWatch;
@@ -33,12 +33,31 @@ pub struct State {
     pub(super) next_batch: Duration,
     pub(super) end: Duration,
     pub(super) has_file: bool,
+    pub(super) parks: Parks,
+    /// For a profile that follows some fibers: the CPU time of the others, and the CPU clock when those last took over.
+    pub(super) others_cpu_ns: u64,
+    pub(super) paused_at_cpu_ns: Option<u64>,
 }
 
 impl State {
     pub(super) fn new(recorder: Recorder, ticks: Ticks, data: ModeData, next_batch: Duration, end: Duration) -> Self {
         let (memory, earlier_gc_runs, depth, warm_ticks, has_file) = Default::default();
-        Self { recorder, ticks, data, memory, earlier_gc_runs, depth, warm_ticks, next_batch, end, has_file }
+        let (parks, others_cpu_ns, paused_at_cpu_ns) = Default::default();
+        Self {
+            recorder,
+            ticks,
+            data,
+            memory,
+            earlier_gc_runs,
+            depth,
+            warm_ticks,
+            next_batch,
+            end,
+            has_file,
+            parks,
+            others_cpu_ns,
+            paused_at_cpu_ns,
+        }
     }
 }
 

@@ -77,3 +77,9 @@ pub fn set_at_startup(name: &CStr, value: &CStr) {
         }
     }
 }
+
+/// Keeps scripts from changing an entry. Only for use while PHP starts.
+pub(crate) fn lock(name: &CStr) {
+    // SAFETY: PHP is starting, on one thread.
+    find(name).inspect(|&entry| unsafe { (*entry).modifiable = sys::ZEND_INI_SYSTEM as _ });
+}

@@ -1,13 +1,15 @@
 //! How another thread looks at a request, and asks for its attention.
 
 use std::mem::{MaybeUninit, offset_of};
-use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering::Relaxed, Ordering::Release};
+use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicU8, AtomicUsize};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use prof_vm::{CheckedReader, Engine, Layout, Memory, StackCopy};
 
 use crate::globals::{self, global};
-use crate::{LAYOUT, heap, sys, version};
+use crate::signals::Signals;
+use crate::{LAYOUT, heap, swoole, sys, version};
 
 /// Lets any thread look at a request for as long as that runs, and gives nothing afterwards.
 #[derive(Clone)]
@@ -19,6 +21,7 @@ pub struct RequestView {
     heap: Option<usize>,
     /// The VM stack's first page, which lasts as long as the request.
     page: (usize, usize),
+    signals: &'static Signals,
     /// See [`version::can_be_interrupted`].
     pub can_interrupt: bool,
     /// Whether the JIT may have compiled its code.
@@ -40,7 +43,24 @@ pub(crate) fn begin_request() {
     };
     let (executor, has_jit) = (globals::executor() as usize, version::may_use_jit());
     let (page, can_interrupt) = ((page as usize, end as usize), version::can_be_interrupted(has_jit));
-    with_view(|view| *view = Some(RequestView { executor, heap: heap::address(), page, can_interrupt, has_jit }));
+    let (heap, signals) = (heap::address(), Signals::own());
+    signals.reset();
+    with_view(|view| *view = Some(RequestView { executor, heap, page, signals, can_interrupt, has_jit }));
+}
+
+/// For a switch of fibers: waits for a thread that is looking, and gives the number of ticks since the last switch.
+#[cfg(php_fibers)]
+#[cold]
+pub(crate) fn take_ticks() -> u32 {
+    const SPINS: u32 = 1000;
+    let take = || Signals::own().ticks.swap(0, SeqCst);
+    let once_alone = |probe: &mut Option<Probe>| {
+        let Some(probe) = probe else { return take() };
+        // A tick takes microseconds, and sleeping would cost more.
+        let spun = (0..SPINS).find_map(|_| probe.0.try_lock().inspect_err(|_| std::hint::spin_loop()).ok());
+        spun.map_or_else(|| probe.look(|_| take()), |_guard| take())
+    };
+    with_probe(once_alone).unwrap_or(0)
 }
 
 /// For `deactivate`, before PHP frees anything. It waits for a thread that is looking.
@@ -84,8 +104,23 @@ impl RequestView {
     /// Makes PHP call the interrupt hook at its next check, if that is safe.
     pub fn interrupt(&self) {
         if self.can_interrupt {
+            swoole::keep_interrupts_from_scheduler();
+            self.signals.interrupts_begun.fetch_add(1, SeqCst);
             self.byte(offset_of!(sys::zend_executor_globals, vm_interrupt)).store(1, Release);
+            self.signals.interrupts_raised.fetch_add(1, SeqCst);
         }
+    }
+
+    /// For the start of a tick. It keeps PHP from switching fibers until the probe is let go.
+    pub fn announce_tick(&self) {
+        let _ = self.signals.ticks.fetch_update(SeqCst, SeqCst, |ticks| Some(ticks.saturating_add(1)));
+    }
+
+    /// The pages of stack that cannot go away: the request's first and, once a tick is announced, the running fiber's.
+    #[inline]
+    fn lasting_pages(&self) -> [(usize, usize); 2] {
+        let page = if self.signals.ticks.load(SeqCst) > 0 { self.signals.page.load(SeqCst) } else { 0 };
+        [self.page, (page, if page == 0 { 0 } else { load(page + offset_of!(sys::_zend_vm_stack, end)) })]
     }
 
     /// The address of the innermost frame, or 0.
@@ -107,14 +142,14 @@ impl RequestView {
 
     /// Whether a copy needed system calls.
     pub fn was_slow(&self, copy: &StackCopy) -> bool {
-        let memory = Racing { page: self.page, reader: None };
+        let memory = Racing { pages: self.lasting_pages(), reader: None };
         copy.frames().iter().any(|frame| !memory.is_in_page(frame.address))
     }
 
     /// Copies the innermost frames while PHP runs on. Without a reader, it stops at the first frame outside the
     /// first page, such as a generator's.
     pub fn copy_stack(&self, reader: Option<&CheckedReader>) -> StackCopy {
-        let memory = Racing { page: self.page, reader };
+        let memory = Racing { pages: self.lasting_pages(), reader };
         let mut copy = StackCopy::take(memory, || self.top(), |frame| reader.is_some() || memory.is_in_page(frame));
         copy.is_in_shutdown = self.is_in_shutdown();
         copy
@@ -128,7 +163,7 @@ impl RequestView {
 
 #[inline]
 fn load(address: usize) -> usize {
-    // SAFETY: callers pass an aligned word of the globals, the heap's header or the first stack page, which are all
+    // SAFETY: callers pass an aligned word of the globals, the heap's header or a lasting stack page, which are all
     // mapped while a view is lent. PHP writes such words with single stores.
     unsafe { AtomicUsize::from_ptr(address as *mut usize) }.load(Relaxed)
 }
@@ -136,13 +171,13 @@ fn load(address: usize) -> usize {
 /// Reads words of frames that PHP may be changing: fast in the first page, where time matters most.
 #[derive(Clone, Copy)]
 struct Racing<'a> {
-    page: (usize, usize),
+    pages: [(usize, usize); 2],
     reader: Option<&'a CheckedReader>,
 }
 
 impl Racing<'_> {
     fn is_in_page(self, address: usize) -> bool {
-        (self.page.0..self.page.1).contains(&address) && address.is_multiple_of(size_of::<usize>())
+        self.pages.iter().any(|page| (page.0..page.1).contains(&address)) && address.is_multiple_of(size_of::<usize>())
     }
 }
 

@@ -22,6 +22,7 @@ mod key;
 mod lasting;
 mod layers;
 mod loading;
+mod loops;
 mod manual;
 mod module;
 mod opcode;

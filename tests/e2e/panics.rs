@@ -14,6 +14,7 @@ const SCRIPT: &str = r"function twice($n) { return 2 * $n; }
     for ($text = '', $i = 0; $i < 2000; $i++) { $text .= str_repeat('x', 1000); }
     @file_get_contents('http://:');
     ob_start(); phpinfo(INFO_MODULES); ob_end_clean();
+    if (PHP_VERSION_ID >= 80100) { (new Fiber('time'))->start(); }
     usleep(30000);
     if (bare_fork() === 0) { usleep(1000); exit(0); }
     echo bare_wait(), ' ';
@@ -90,6 +91,7 @@ fn a_panic_at_any_entry_leaves_the_program_as_it_was() {
     // Only a second panic reaches a fallback, and the attempt at a system call is made by a child that logs nothing.
     unreached.retain(|entry| !["fallback", "try a system call"].contains(entry));
     unreached.retain(|&entry| entry != "choose handlers" || installation().has(Feature::Since(80000)));
+    unreached.retain(|&entry| !entry.contains(" fiber") || installation().has(Feature::Since(80100)));
     assert_eq!(unreached, [""; 0]);
 }
 

@@ -98,7 +98,7 @@ pub enum Unit {
 impl Unit {
     pub fn of(metric: Metric) -> Self {
         match metric {
-            Metric::Wall | Metric::Cpu | Metric::Waited => Self::Nanoseconds,
+            Metric::Wall | Metric::Cpu | Metric::Waited | Metric::Suspended => Self::Nanoseconds,
             Metric::Calls | Metric::Ops | Metric::Allocs | Metric::Values | Metric::Waits => Self::Count,
             Metric::Alloc | Metric::Live | Metric::Peak | Metric::Compiled | Metric::Retained => Self::Bytes,
         }
@@ -147,6 +147,7 @@ pub fn metric(metric: Metric) -> &'static str {
         Metric::Retained => "retained memory",
         Metric::Values => "values",
         Metric::Waits => "external calls",
+        Metric::Suspended => "suspended time",
         Metric::Waited => "time in external calls",
     }
 }

@@ -116,6 +116,7 @@ impl Profile {
         // The last tick stands for a whole period, which may reach past the end.
         timeline.samples.iter_mut().for_each(|sample| sample.time_ns = sample.time_ns.min(summary.duration_ns));
         let sampled = timeline.samples.iter_mut().map(|sample| &mut sample.node);
+        let sampled = sampled.chain(timeline.parks.iter_mut().map(|park| &mut park.node));
         for node in sampled.chain(timeline.live.iter_mut().flat_map(|snapshot| &mut snapshot.nodes)) {
             *node = nodes[*node as usize].0;
         }

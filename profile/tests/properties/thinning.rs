@@ -61,9 +61,9 @@ proptest! {
         let times = times(&mut rng, count, gap_bits);
         let snapshot = |(&time_ns, bytes)| Snapshot { time_ns, nodes: vec![0], bytes: vec![bytes] };
         let whole = Timeline {
-            samples: Vec::new(),
             memory: times.iter().map(|&time_ns| MemoryPoint { time_ns, bytes: rng.u64(..) }).collect(),
             live: times.iter().zip(0..).map(snapshot).collect(),
+            ..Timeline::default()
         };
         let mut thinned = whole.clone();
         thinned.thin();

@@ -29,6 +29,10 @@ impl Mode for AllocMode {
         builtins::wrap::<AsksTheHeap>(["gc_mem_caches", "phpinfo", "ffi::free"].into_iter());
     }
 
+    fn refusal(&self, start: Start) -> Option<&'static str> {
+        (start == Start::Fiber).then_some("all fibers share one heap: leave \"follow\" out")
+    }
+
     fn needs_interrupt(&self) -> bool {
         true
     }

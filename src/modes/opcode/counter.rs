@@ -83,6 +83,12 @@ impl Counter {
         }
     }
 
+    /// For a switch of coroutines, whose frames may lie where those of an ended one did.
+    pub fn forget_stack(&mut self) {
+        self.cursor.entries.truncate(1);
+        self.frame = 0;
+    }
+
     /// Where the opline's counter is, if it belongs to the frame that ran the last one.
     #[inline(always)]
     fn counter_of(&self, frame: Frame<Live>) -> Option<usize> {

@@ -13,7 +13,7 @@ use prof_zend::{IS_THREADED, ini, opcodes, request};
 
 use super::uncached;
 use crate::session::sampling::{self, Closing};
-use crate::session::{Mode, ModeData, Pace, RunningProfile, Start, State};
+use crate::session::{Mode, ModeData, Pace, RunningProfile, Start, State, Switching};
 use crate::settings::{self, Settings, Time};
 use counter::{Counter, Hooks, with_counter};
 use export::OplineCounts;
@@ -61,7 +61,7 @@ impl Mode for OpcodeMode {
     }
 
     fn refusal(&self, start: Start) -> Option<&'static str> {
-        matches!(start, Start::Script | Start::Outside).then_some(
+        matches!(start, Start::Script | Start::Fiber | Start::Outside).then_some(
             "opcode handlers are bound when code is compiled: set PROF_ENABLE=1 and PROF_MODE=opcode for the whole request",
         )
     }
@@ -106,6 +106,10 @@ impl Mode for OpcodeMode {
     fn close_marker(&self, profile: &RunningProfile, id: MarkerId, closing: Closing) {
         with_counter(|counter| counter.close_marker(id));
         sampling::close_marker(profile, id, closing);
+    }
+
+    fn switch(&self, switching: &Switching) {
+        (!switching.switch.is_native).then(|| with_counter(Counter::forget_stack));
     }
 
     fn flush(&self, State { recorder, data, .. }: &mut State) {

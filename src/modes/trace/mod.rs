@@ -7,21 +7,22 @@
 
 mod clock;
 mod export;
+mod fibers;
 mod hooks;
 mod tracer;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use prof_profile::{Metric, Summary};
+use prof_profile::{Metric, NodeId, Summary};
 use prof_recorder::{Clocks, MarkerId, Opening, Recorder};
-use prof_vm::StackCopy;
-use prof_zend::{RequestView, calls, ini};
+use prof_vm::{Frame, StackCopy};
+use prof_zend::{Live, RequestView, calls};
 
 use super::uncached;
 use crate::log;
 use crate::session::sampling::Closing;
-use crate::session::{Mode, ModeData, Pace, RunningProfile, Start, State};
+use crate::session::{Mode, ModeData, Pace, RunningProfile, Start, State, Switching};
 use crate::settings::{self, Settings, Time};
 use export::CallTimes;
 use hooks::{Hooks, with_tracer};
@@ -54,13 +55,6 @@ impl Mode for TraceMode {
         }
     }
 
-    fn post_startup(&self, _: bool) {
-        // Swoole swaps stacks behind the observer's back unless this is on, and PHP then hangs or crashes at exit.
-        if IS_ALLOWED.load(Relaxed) {
-            ini::set_at_startup(c"swoole.enable_fiber_mock", c"1");
-        }
-    }
-
     fn after_request(&self) {
         calls::reset();
         if with_is_on_demand(std::mem::take) == Some(true) {
@@ -82,6 +76,9 @@ impl Mode for TraceMode {
     }
 
     fn prepare(&self, start: Start, facts: &mut Summary) -> Result<(), &'static str> {
+        if <Hooks as calls::Hooks>::is_tracing() || start != Start::Fiber && fibers::is_any_paused() {
+            return Err("A trace of the whole request cannot run beside one that follows a fiber");
+        }
         if !IS_ALLOWED.load(Relaxed) && !is_on_demand() {
             if start != Start::Request || !uncached::compile_afresh(facts) {
                 return Err(
@@ -119,6 +116,7 @@ impl Mode for TraceMode {
 
     fn abandon(&self) {
         std::mem::forget(hooks::replace(None));
+        fibers::abandon();
     }
 
     fn is_sampled(&self) -> bool {
@@ -142,6 +140,21 @@ impl Mode for TraceMode {
 
     fn close_marker(&self, _: &RunningProfile, id: MarkerId, closing: Closing) {
         with_tracer(|tracer| _ = tracer.close_marker(id, closing));
+    }
+
+    fn switch(&self, switching: &Switching) {
+        with_tracer(|tracer| tracer.switch(switching));
+    }
+
+    fn node_of(&self, _: &RunningProfile, top: Frame<Live>) -> Option<NodeId> {
+        let mut node = None;
+        with_tracer(|tracer| node = tracer.node_of(top));
+        node
+    }
+
+    fn set_running(&self, profile: &Arc<RunningProfile>, is_running: bool) {
+        fibers::set_running(profile, is_running);
+        is_running.then(calls::hook_earlier_functions::<Hooks>);
     }
 
     fn flush(&self, State { recorder, ticks, data, .. }: &mut State) {

@@ -7,6 +7,7 @@ use prof_profile::NodeId;
 use prof_recorder::{COMPILE, Marker, MarkerId, Opening, SHUTDOWN, STARTUP, Shares, Tick, shares};
 use prof_vm::{Frame, Stack};
 use prof_zend::{Live, current_stack, top_frame};
+use rustc_hash::FxHashMap;
 
 use super::clock::{self, Calibration};
 use super::export::{CALLS, CallTimes, Shared, TIME};
@@ -35,6 +36,8 @@ pub struct Tracer {
     compiles_afresh: bool,
     /// The marker of a call that waits for several things, and their nodes.
     shared_wait: Option<(MarkerId, Shares<u32>)>,
+    /// The mirror of each coroutine that has started another, whose frames cannot be found again.
+    pub starters: FxHashMap<usize, Vec<Entry>>,
 }
 
 #[inline(always)]
@@ -56,6 +59,7 @@ impl Tracer {
             outside: ROOT,
             compiles_afresh: false,
             shared_wait: None,
+            starters: FxHashMap::default(),
         }
     }
 
@@ -198,13 +202,13 @@ impl Tracer {
     }
 
     #[inline(always)]
-    fn publish(&self) {
+    pub fn publish(&self) {
         self.shared.running.store(self.cursor.top().position.0, Relaxed);
     }
 
     /// Gives the time since the last reading to the top's owner.
     #[inline(always)]
-    fn read_clock(&mut self) {
+    pub fn read_clock(&mut self) {
         let owner = Some(self.cursor.top().position.owner()).filter(|&owner| owner != ROOT).unwrap_or(self.outside);
         let gap = self.charge(owner);
         if gap > self.shared.attention.load(Relaxed) {
@@ -291,6 +295,15 @@ impl Tracer {
     fn rebuild(&mut self, stack: Stack<Live>) {
         self.cursor.rebuild(stack);
         self.publish();
+    }
+
+    /// For a profile that follows some fibers, when others have run: their time is no node's, and its stack has gone.
+    pub fn skip_pause(&mut self) {
+        if let Some(profile) = &self.cursor.profile {
+            self.waited_ns = profile.elapsed_ns().saturating_sub(profile.cpu_ns());
+        }
+        self.cursor.entries.truncate(1);
+        self.last = clock::now();
     }
 
     fn set_outside(&mut self, name: &str) {

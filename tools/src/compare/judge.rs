@@ -48,7 +48,7 @@ impl Cost {
         let (computing, waiting) = match metric {
             Metric::Wall => (cpu, if may_block { amount - cpu * (1.0 + starvation) } else { 0.0 }),
             Metric::Cpu => (amount, 0.0),
-            Metric::Waited => (0.0, amount),
+            Metric::Waited | Metric::Suspended => (0.0, amount),
             _ => (0.0, 0.0),
         };
         Self { amount, computing, waiting }

@@ -1,6 +1,7 @@
 //! A merged profile as the user asked to see it: filtered, with a unique name for each function.
 
 mod extent;
+mod fibers;
 mod filter;
 mod growth;
 mod limits;
@@ -128,6 +129,7 @@ impl View {
         }
         for timeline in self.runs.iter_mut().map(|run| &mut run.timeline) {
             timeline.samples.retain_mut(|sample| moved[sample.node as usize].map(|to| sample.node = to.0).is_some());
+            timeline.parks.retain_mut(|park| moved[park.node as usize].map(|to| park.node = to.0).is_some());
             for snapshot in &mut timeline.live {
                 let held = snapshot.nodes.iter().zip(&snapshot.bytes);
                 (snapshot.nodes, snapshot.bytes) =
@@ -281,6 +283,7 @@ pub fn how_to_record(metric: Metric) -> &'static str {
         Metric::Alloc | Metric::Allocs | Metric::Live | Metric::Peak => "Record with PROF_MODE=alloc.",
         Metric::Wall | Metric::Cpu => "Record with PROF_MODE=sample.",
         Metric::Waits | Metric::Waited => "Only a run that waits for a server or a program has it, and no trace.",
+        Metric::Suspended => "Only a run in which a fiber or a coroutine is suspended has it.",
         Metric::Compiled => "Only a run that compiles PHP files has it.",
         Metric::Retained | Metric::Values => "Call Prof\\snapshot(), or use prof attach --heap or PROF_MODE=alloc.",
     }

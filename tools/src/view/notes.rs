@@ -77,6 +77,7 @@ impl View {
         if let Some(interval) = self.summaries().map(|summary| summary.alloc_interval).max().filter(|&mean| mean > 1) {
             notes.push(format!("Memory is estimated from one sample in about {}.", text::bytes(interval)));
         }
+        notes.extend(self.suspended_note());
         notes.extend(self.cut_names_note());
         if !self.filtered_by.is_empty() {
             notes.push(format!("Filtered by {}.", self.filtered_by));

@@ -51,7 +51,10 @@ impl View {
         // The clock also ran during callbacks, which have samples of their own.
         let inclusive = self.inclusive(wall);
         let own = |node: usize| waited[node].saturating_sub(inclusive[node] - wall[node]);
-        Some((0..wall.len()).map(|node| if waited[node] > 0 { own(node) } else { wall[node] }).collect())
+        // It ran on, too, while a coroutine was suspended in the call, which is no wall time.
+        let suspended = self.values(Metric::Suspended).map(|suspended| self.inclusive(suspended));
+        let is_timed = |node: usize| waited[node] > 0 && suspended.as_ref().is_none_or(|it| it[node] == 0);
+        Some((0..wall.len()).map(|node| if is_timed(node) { own(node) } else { wall[node] }).collect())
     }
 
     /// The `init` of `[hook] init`, if this node is a context frame or a template that has one of these tags.

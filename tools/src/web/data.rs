@@ -17,6 +17,7 @@ use serde::Serialize;
 
 use super::diagnosis::Diagnosis;
 use super::excerpt::{Excerpt, excerpts};
+use super::lanes::{Lane, lanes};
 use super::slowest::{SlowRequest, slowest};
 use super::{ReportOptions, Setting};
 use crate::analysis::Analysis;
@@ -83,6 +84,7 @@ struct TimelineRow {
     grain: u64,
     samples: Vec<[u64; 4]>,
     memory: Vec<[u64; 2]>,
+    lanes: Vec<Lane>,
 }
 
 /// The page's numbers. Functions that no stack uses get none, so what a filter took out is not in the file.
@@ -258,6 +260,7 @@ fn timelines(runs: &[Run], of_node: &[u32]) -> Vec<TimelineRow> {
             .map(|sample| [sample.time_ns, of_node[sample.node as usize].into(), sample.wall_ns, sample.cpu_ns])
             .collect(),
         memory: timeline.memory.iter().map(|point| [point.time_ns, point.bytes]).collect(),
+        lanes: lanes(timeline, of_node),
     };
     runs.into_iter().take(MAX_TIMELINES).map(row).collect()
 }

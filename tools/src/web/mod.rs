@@ -3,6 +3,7 @@
 mod data;
 mod diagnosis;
 mod excerpt;
+mod lanes;
 mod page;
 mod site;
 mod slowest;

@@ -19,7 +19,7 @@ macro_rules! embed {
 
 const REPORT_MODULES: &[&str] = embed!("src", ".js":
     "dom" "format" "theme" "widgets" "drag" "boxes" "box-canvas" "names" "requests" "search" "state" "data" "costs"
-    "owners" "relations" "app" "graphs" "strip" "tiles" "findings" "summary" "functions" "source" "details" "controls"
+    "owners" "relations" "app" "lanes" "graphs" "strip" "tiles" "findings" "summary" "functions" "source" "details" "controls"
     "report");
 /// An endpoint's page is a report, so these come on top of a report's.
 const SITE_MODULES: &[&str] = embed!("src", ".js": "traffic" "charts" "site" "endpoint-table" "endpoint" "overview" "sides" "compare" "list" "start-site");

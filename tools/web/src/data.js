@@ -20,6 +20,11 @@
  * @property {number} grain the time that one sample stands for
  * @property {[end: number, node: number, wall: number, cpu: number][]} samples
  * @property {[time: number, bytes: number][]} memory each value holds until the next
+ * @property {Lane[]} lanes
+ *
+ * @typedef {object} Lane
+ * @property {number} fiber 0 in the lane of a stack, which stands for any number of fibers
+ * @property {[start: number, end: number, node: number, fibers: number][]} spans
  *
  * @typedef {object} Finding
  * @property {string} kind

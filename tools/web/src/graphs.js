@@ -5,6 +5,7 @@ import { callTree, invertedTree, timeTree } from "./boxes.js";
 import { greatest } from "./costs.js";
 import { button, fill, h, whenChanged } from "./dom.js";
 import { capitalised, formatTime } from "./format.js";
+import { lanesView } from "./lanes.js";
 import { labelsOf, splitName } from "./names.js";
 import { notice, place, swatch } from "./widgets.js";
 
@@ -123,12 +124,14 @@ export function flameView(app) {
 export function timelineView(app) {
   const hint = h("span", { class: "muted" }, "Stacks in time order. Click one to select its time.");
   const { element, canvas, prepare } = graphPanel(app, "Stacks in time order", [hint]);
-  const treeGate = whenChanged();
+  const [treeGate, lanes] = [whenChanged(), lanesView(app)];
+  element.append(lanes.element);
   /** @type {Box} */
   let root;
 
   function render() {
     const { timeline, range } = app;
+    lanes.render();
     if (!prepare(timeline ? undefined : (app.profile.whyNoTimeline ?? "There is no timeline.")) || !timeline) return;
     treeGate([timeline], () => (root = timeTree(app.profile, timeline)));
     const figures = (/** @type {Box} */ box) => `${formatTime(box.total)}, starting at ${formatTime(box.start)}`;

@@ -2,6 +2,7 @@
 
 import "./agreement.js";
 import "./bases.js";
+import "./lanes.js";
 import "./list.js";
 import "./live.js";
 import "./navigation.js";

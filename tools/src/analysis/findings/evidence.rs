@@ -77,6 +77,7 @@ impl<'a> Evidence<'a> {
         // Shares have the base of the other views, unless the exact waits or the compiling have moved it far.
         let (sampled, all) = (view.total(Metric::Wall), sum(unexplained.iter().copied()));
         let wall = if all.abs_diff(sampled) <= sampled / 20 { sampled } else { all };
+        let wall = wall.saturating_add(view.time_between_turns());
         let grain_ns = grain_ns(view);
         Self { analysis, view, unexplained, own_time: wall, findings: Vec::new(), wall, grain_ns, causes }
     }

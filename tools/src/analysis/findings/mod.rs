@@ -9,6 +9,7 @@ mod functions;
 mod heap;
 mod lines;
 mod loading;
+mod loops;
 mod memory;
 mod opcache;
 mod queries;
@@ -78,6 +79,8 @@ const RULES_ON_TIME: &[Rule] = &[
     loading::autoloading,
     opcache::compiling,
     engine::collector,
+    loops::suspended,
+    loops::blocked,
     waits::session_lock,
     waits::sleeping,
     queries::repeated,
