@@ -49,7 +49,7 @@ mod tests {
     #[test]
     fn a_share_is_spread_over_all_the_files() {
         let sources = Vec::from_iter((0..10_000).map(|n| Source::found(format!("missing/{n:05}.prof").into())));
-        assert!(FairShare::of(sources.clone()).note.is_none());
+        assert!(FairShare::within(sources.clone(), 10_000 * BYTES_PER_FILE).note.is_none());
         let share = FairShare::within(sources, 1000 * BYTES_PER_FILE);
         let early = share.sources.iter().filter(|source| source.to_string().as_str() < "missing/05").count();
         // 500 are expected in each half, give or take 21.
