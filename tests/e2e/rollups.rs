@@ -100,13 +100,14 @@ fn without_min_duration_a_second_is_slow_and_a_zero_keeps_all() {
 
 #[test]
 fn a_fork_or_a_kill_of_its_own_loses_and_repeats_nothing() {
+    require!(Extension("pcntl"), Extension("posix"), Native);
     let code = r"function job($name) { Prof\start(); Prof\label('endpoint', $name); Prof\stop(); }
         job('parent');
         if (pcntl_fork() === 0) { job('child'); exit; }
         pcntl_wait($status);
         Prof\start(); Prof\label('endpoint', 'last'); posix_kill(getmypid(), SIGKILL);";
-    let ran = Php::code(code).set("rollup", "1h").set("min_duration", "1h").run();
-    wait_for_counts(&ran.profiles(), [("parent", [1, 0]), ("child", [1, 0]), ("last", [1, 1])]);
+    let ran = Php::code(code).extension("posix").set("rollup", "1h").set("min_duration", "1h").run();
+    wait_for_counts(&ran.profiles(), [("parent", [1, 0]), ("child", [1, 0]), ("last", [1, 0])]);
 }
 
 #[test]

@@ -74,12 +74,16 @@ pub struct Unit {
     pub total: Cost,
     /// How much it counts, which evens out the mix of endpoints.
     pub weight: f64,
+    /// Samples per nanosecond. A request that was sampled ten times as often tells ten times as much of its shares.
+    pub rate: f64,
 }
 
 /// The sums of one part of a function's time, per request and as a share of that part of all functions.
 #[derive(Clone, Copy, Debug, Default)]
 struct Part {
     amount: Ratio,
+    /// These two count each unit by its rate too.
+    by_rate: Ratio,
     share: Ratio,
 }
 
@@ -104,7 +108,9 @@ impl Moments {
         self.waiting.add(cost.waiting * unit.weight, requests);
         for (part, clock) in self.busy.iter_mut().zip(CLOCKS) {
             part.amount.add(clock(cost) * unit.weight, requests);
-            part.share.add(clock(cost) * unit.weight, clock(unit.total) * unit.weight);
+            let weight = unit.weight * unit.rate;
+            part.by_rate.add(clock(cost) * weight, unit.requests * weight);
+            part.share.add(clock(cost) * weight, clock(unit.total) * weight);
         }
     }
 }
@@ -119,7 +125,8 @@ pub struct Sample {
     units: usize,
     count: f64,
     requests: Weights,
-    /// By [`CLOCKS`].
+    /// The requests and, by [`CLOCKS`], their time, with each unit counted by its rate too.
+    by_rate: Weights,
     busy: [Weights; 2],
     pub total: Moments,
 }
@@ -129,7 +136,8 @@ impl Sample {
         self.units += 1;
         self.count += unit.requests;
         self.requests.add(unit.requests * unit.weight);
-        self.busy.iter_mut().zip(CLOCKS).for_each(|(sum, clock)| sum.add(clock(unit.total) * unit.weight));
+        self.busy.iter_mut().zip(CLOCKS).for_each(|(sum, clock)| sum.add(clock(unit.total) * unit.weight * unit.rate));
+        self.by_rate.add(unit.requests * unit.weight * unit.rate);
         self.total.add(unit.total, unit);
     }
 
@@ -295,10 +303,17 @@ impl Judge {
         // A share also moves when only the rest has changed. Then the function's own time stays within chance, and the
         // smaller the function is, the less the machine can hide that.
         let share = shares[0].mean.min(shares[1].mean);
+        // The size of a change is that of all requests. Whether it is chance is told mostly by the finely sampled ones.
+        let mut by_rate = *self;
+        for side in &mut by_rate.sides {
+            (side.grain, side.requests) = (side.grain.min(side.requests.sum / side.by_rate.sum), side.by_rate);
+        }
+        let difference = Difference::between(by_rate.estimates(moments, |it| it.busy[clock].by_rate));
         share <= 1.0 - LEAST_REST
+            && difference.amount * own > 0.0
             && own.abs() > rest.abs()
             && (own - rest).abs() >= least
             && Difference::between(shares).exceeds(0.0, risk)
-            && Difference::between(times).exceeds(0.0, risk.max(share * share))
+            && difference.exceeds(0.0, risk.max(share * share))
     }
 }

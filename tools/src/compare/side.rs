@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result};
 use prof_profile::rollup::{Amount, Lot};
-use prof_profile::{Metric, Mode, NodeId, Profile, Timeline};
+use prof_profile::{Metric, Mode, NodeId, Profile, Summary, Timeline};
 
 use super::judge::{Cost, Unit};
 use crate::analysis::{Activity, Analysis};
@@ -118,7 +118,8 @@ impl Side {
                 Metric::Cpu if !is_focused => cost(lot.cpu_ns as f64, 0.0, false),
                 _ => total,
             };
-            let unit = Unit { requests: lot.requests as f64, total, weight: 1.0 };
+            let unit =
+                Unit { requests: lot.requests as f64, total, weight: 1.0, rate: rate(&view.runs[lot.run].summary) };
             Requests { endpoint: Rc::clone(&endpoints[lot.run]), unit, whole, costs, calls }
         };
         let lots = lots.into_iter().map(requests).collect();
@@ -146,6 +147,11 @@ pub(super) fn starvation(analysis: &Analysis, metric: Metric) -> f64 {
     let computing = sum(cpu.filter(|&(_, &activity)| activity == Activity::CannotBlock).map(|(&cpu, _)| cpu));
     let base = computing.max(view.total(Metric::Wall) / 10).max(1);
     if metric == Metric::Cpu { 0.0 } else { analysis.time_split().starved as f64 / base as f64 }
+}
+
+/// See [`Unit::rate`].
+pub(super) fn rate(summary: &Summary) -> f64 {
+    (summary.period_ns.max(1) as f64).recip()
 }
 
 /// What one sample stands for; 0 where the metric is counted or timed exactly.

@@ -3,7 +3,7 @@
 use prof_profile::{Metric, NodeId};
 
 use super::judge::{Change, Cost, Judge, Moments, Quantity, RISK, Sample, Unit};
-use super::side::{grain, starvation};
+use super::side::{grain, rate, starvation};
 use crate::analysis::{Activity, Analysis};
 use crate::view::{View, sum};
 
@@ -22,10 +22,11 @@ impl Timing {
         let analysis = Analysis::new(view);
         let (starvation, basis) = (starvation(&analysis, metric), &analysis.basis);
         let requests = sum(view.summaries().map(|summary| summary.requests())) as f64;
+        let rate = view.summaries().next().map_or(1.0, rate);
         let Some(is_wanted) = is_wanted else {
             let amount = if metric == Metric::Wall { basis.wall_ns } else { basis.cpu_ns };
             let cost = Cost::of(metric, amount as f64, basis.cpu_ns as f64, true, starvation);
-            return Self { cost, unit: Unit { requests, total: cost, weight: 1.0 }, grain: 0.0, starvation };
+            return Self { cost, unit: Unit { requests, total: cost, weight: 1.0, rate }, grain: 0.0, starvation };
         };
         let amounts = view.values(metric).unwrap_or_default();
         let (mut cost, mut total, mut is_inside) = (Cost::default(), Cost::default(), Vec::new());
@@ -38,7 +39,7 @@ impl Timing {
                 cost.add(own);
             }
         }
-        Self { cost, unit: Unit { requests, total, weight: 1.0 }, grain: grain(view, metric), starvation }
+        Self { cost, unit: Unit { requests, total, weight: 1.0, rate }, grain: grain(view, metric), starvation }
     }
 
     /// The change from the first of these to the second, and whether there were enough of them to tell a real one.
