@@ -158,7 +158,7 @@ fn listen() -> io::Result<Listener> {
 
 fn bind() -> io::Result<(Identity, UnixListener)> {
     let socket = UnixListener::bind_addr(&SocketAddr::from_abstract_name(attach::socket_name(std::process::id()))?)?;
-    let socket = UnixListener::from(OwnedFd::from(dir::above_stdio(OwnedFd::from(socket).into())?));
+    let socket = UnixListener::from(OwnedFd::from(dir::set_apart(OwnedFd::from(socket).into())?));
     Ok((Identity::of(&socket)?, socket))
 }
 

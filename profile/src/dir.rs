@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io;
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
@@ -117,9 +117,12 @@ pub fn has_writer(file: &File) -> bool {
     matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock))
 }
 
-/// Moves a file off descriptors 0 to 2, which a daemon has closed and may still print to.
-pub fn above_stdio(file: File) -> io::Result<File> {
-    if file.as_raw_fd() > 2 { Ok(file) } else { Ok(rustix::io::fcntl_dupfd_cloexec(&file, 3)?.into()) }
+/// Moves a file off the low descriptors. A daemon may still print to 0, 1 and 2, and after closing ours it would get the
+/// same number for its next file.
+pub fn set_apart(file: File) -> io::Result<File> {
+    const FAR: i32 = 900;
+    let moved = |least| rustix::io::fcntl_dupfd_cloexec(&file, least);
+    Ok(moved(FAR).or_else(|_| moved(3))?.into())
 }
 
 /// Which file or socket a descriptor or a name stands for.

@@ -184,9 +184,7 @@ struct Descriptor {
 
 impl Descriptor {
     fn new(file: File) -> io::Result<Self> {
-        // A program gets the lowest number that is free, so it is unlikely to get this one between a check and a write.
-        const FAR: i32 = 900;
-        let file = rustix::io::fcntl_dupfd_cloexec(&file, FAR).map(File::from).or_else(|_| dir::above_stdio(file))?;
+        let file = dir::set_apart(file)?;
         Ok(Self { identity: Identity::of(&file)?, file: Some(file) })
     }
 

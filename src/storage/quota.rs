@@ -78,7 +78,7 @@ impl Quota {
 fn update((dir, user): &Place, limit: Option<u64>, growth: u64) -> io::Result<Ledger> {
     let mut options = File::options();
     options.read(true).write(true).create(true).mode(0o600).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK);
-    let file = dir::above_stdio(options.open(dir.join(format!(".usage-{user}")))?)?;
+    let file = dir::set_apart(options.open(dir.join(format!(".usage-{user}")))?)?;
     // In a shared directory, the name could be a link that someone else made to a file of ours.
     if file.metadata()?.nlink() != 1 {
         return Err(io::ErrorKind::InvalidData.into());

@@ -17,7 +17,10 @@ fn descriptors_that_the_program_has_closed_and_reused_are_left_alone(mode: Mode)
     require!(Native);
     let code = format!(
         "function later() {{ work(); usleep(500000); }}
-        {AWAIT_FILE} close_all_descriptors();
+        {AWAIT_FILE} $path = glob('profiles/*.prof')[0];
+        // Once the file has grown, the collector has no other open.
+        for ($size = strlen(file_get_contents($path)); strlen(file_get_contents($path)) == $size;) {{ usleep(1000); }}
+        close_all_descriptors();
         for ($i = 0; $i < 6; $i++) {{ fwrite($files[] = tmpfile(), 'row 1'); }}
         later();
         if (bare_fork() === 0) {{ exit((int) in_array(false, array_map('fstat', $files))); }}

@@ -67,7 +67,7 @@ fn a_panic_at_any_entry_leaves_the_program_as_it_was() {
         let mode = match entry {
             "begin a call" | "end a call" | "choose handlers" | "the rare case of a hook" => Mode::Trace,
             "opcode" | "chained opcode" => Mode::Opcode,
-            "allocate" | "free" | "free a watched block" | "resize" => Mode::Alloc,
+            "allocate" | "free" | "free a watched block" | "resize" | "the end of the script" => Mode::Alloc,
             _ => Mode::Sample,
         };
         let php = template.clone().bare().ini("zend_extension", built("prof-debug.so").display());
@@ -92,6 +92,7 @@ fn a_panic_at_any_entry_leaves_the_program_as_it_was() {
     unreached.retain(|entry| !["fallback", "try a system call"].contains(entry));
     unreached.retain(|&entry| entry != "choose handlers" || installation().has(Feature::Since(80000)));
     unreached.retain(|&entry| !entry.contains(" fiber") || installation().has(Feature::Since(80100)));
+    unreached.retain(|&entry| entry != "the end of the script" || !installation().has(Feature::Since(80500)));
     assert_eq!(unreached, [""; 0]);
 }
 

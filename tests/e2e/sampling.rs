@@ -123,7 +123,8 @@ fn frames_have_files_and_lines() {
     let (outer, path) = (profile.function("outer"), ran.scratch.join("app.php"));
     let file = &profile.profile.stacks[outer.file.unwrap()];
     assert_eq!((outer.line, &*file.path), (2, path.as_os_str().as_encoded_bytes()));
-    assert_eq!(file.stamp, prof_profile::Stamp::of(&path.metadata().unwrap()));
+    let stamp = prof_profile::Stamp::of(&path.metadata().unwrap()).unwrap();
+    assert_eq!(file.stamp, Some(stamp.of_content(&std::fs::read(&path).unwrap())));
 }
 
 /// The share of a function's own time on frames whose line, or range of lines, has this line in it.

@@ -21,7 +21,7 @@ impl<'a> FunctionSet<'a> {
         let longest_part = |name: &'_ str| name.split('*').max_by_key(|part| part.len()).unwrap_or_default().to_owned();
         let wild = Vec::from_iter(wild.into_iter().map(|name| (longest_part(name), Wildcard::new(name))));
         Self::matching(view, |function| {
-            if !matches!(view.stacks[function].kind, Kind::User | Kind::Builtin) {
+            if !matches!(view.stacks[function].kind, Kind::User | Kind::Builtin | Kind::Engine) {
                 return false;
             }
             let name = std::str::from_utf8(&view.stacks[function].name).unwrap_or_default();
