@@ -164,7 +164,8 @@ fn a_source_is_found_inside_a_phar() {
             "$phar = new Phar(__DIR__ . '/tool.phar'); $phar['a.txt'] = 'a'; $phar->addFile(__DIR__ . '/work.txt', 'src/work.php');
             {compress} require 'phar://' . __DIR__ . '/tool.phar/lib/../src/work.php'; slow();"
         );
-        let php = Php::code(&build).file("work.txt", WORK).extension("phar").extension("zlib").ini("phar.readonly", 0);
+        let php = Php::code(&build).file("work.txt", WORK).extension("phar").ini("phar.readonly", 0);
+        let php = if installation().has(Feature::Extension("zlib")) { php.extension("zlib") } else { php };
         let text = annotated(&php.mode(Mode::Sample).run().clean(), &[]);
         assert!(text.contains("3 │     usleep(30000); // the hot line"), "{text}");
     }
