@@ -5,6 +5,7 @@ mod fork;
 mod headers;
 pub mod jobs;
 mod process;
+mod signals;
 mod waits;
 
 pub use engine::hook_work_once;
@@ -16,5 +17,6 @@ pub fn install() {
     fork::hook();
     headers::hook();
     process::hook();
+    signals::hook();
     waits::hook();
 }

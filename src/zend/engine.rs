@@ -8,6 +8,7 @@ use prof_vm::Function;
 use crate::bailout::finally;
 use crate::guard::{self, contain};
 use crate::live::{self, with_compiling};
+use crate::signals::Signals;
 use crate::{Live, Slot, sys};
 
 pub trait Hooks {
@@ -95,9 +96,17 @@ pub fn collector_runs() -> u32 {
     }
 }
 
+crate::per_thread!(fn with_keeps_interrupts: bool = false);
+
+/// Says whether our own interrupts are kept from the hooks that were there before ours.
+pub fn keep_interrupts(keeps: bool) {
+    with_keeps_interrupts(|it| *it = keeps);
+}
+
 extern "C" fn interrupt<H: Hooks>(frame: *mut sys::zend_execute_data) {
+    let is_kept = guard::stop_panic(|| with_keeps_interrupts(|it| *it && Signals::own().may_be_our_interrupt()));
     guard::entry("interrupt", H::interrupt);
-    if let Some(next) = NEXT_INTERRUPT.get() {
+    if let Some(next) = NEXT_INTERRUPT.get().filter(|_| is_kept.flatten() != Some(true)) {
         // SAFETY: PHP would have called it here.
         unsafe { next(frame) };
     }

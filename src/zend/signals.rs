@@ -1,7 +1,9 @@
 //! What one of PHP's threads and ours tell each other without a lock, beside PHP's own globals.
 
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicUsize};
+
+use crate::globals;
 
 pub(crate) struct Signals {
     /// The ticks since the last switch of fibers. It is only cleared under the probe's lock, so while it is not 0, no
@@ -42,6 +44,18 @@ impl Signals {
         // SAFETY: they have no destructor, and so last as long as the thread.
         #[cfg(php_zts)]
         return unsafe { &*SIGNALS.with(std::ptr::from_ref) };
+    }
+
+    /// For PHP's thread at an interrupt, when it has cleared its flag. If that is still clear, all the interrupts that we
+    /// had raised are answered.
+    pub fn may_be_our_interrupt(&self) -> bool {
+        let raised = self.interrupts_raised.load(SeqCst);
+        let is_ours = self.interrupts_begun.load(SeqCst) != self.interrupts_answered.load(Relaxed);
+        // SAFETY: the flag is one byte of this thread's globals, which other threads write atomically.
+        if unsafe { AtomicU8::from_ptr((&raw mut (*globals::executor()).vm_interrupt).cast()) }.load(SeqCst) == 0 {
+            self.interrupts_answered.store(raised, Relaxed);
+        }
+        is_ours
     }
 
     /// For the start of a request, which has no fibers yet.

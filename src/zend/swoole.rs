@@ -6,10 +6,10 @@
 
 use std::ffi::CStr;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use crate::signals::Signals;
-use crate::{globals, guard, ini, sys};
+use crate::{guard, ini, sys};
 
 type Hook = unsafe extern "C" fn(*mut sys::zend_execute_data);
 
@@ -61,20 +61,8 @@ pub(crate) fn keep_interrupts_from_scheduler() {
 }
 
 extern "C" fn sort_interrupt(frame: *mut sys::zend_execute_data) {
-    let is_ours = guard::stop_panic(may_be_our_interrupt) != Some(false);
+    let is_ours = guard::stop_panic(|| Signals::own().may_be_our_interrupt()) != Some(false);
     let next = if is_ours { &USUAL_HOOK } else { &SWOOLES_HOOK }.load(SeqCst);
     // SAFETY: both words hold a hook that PHP would have called here. Swoole's goes on to the usual one.
     unsafe { std::mem::transmute::<usize, Option<Hook>>(next).inspect(|next| next(frame)) };
-}
-
-/// PHP has cleared its flag by now. If that is still clear, all the interrupts that we had raised are answered.
-fn may_be_our_interrupt() -> bool {
-    let signals = Signals::own();
-    let raised = signals.interrupts_raised.load(SeqCst);
-    let is_ours = signals.interrupts_begun.load(SeqCst) != signals.interrupts_answered.load(Relaxed);
-    // SAFETY: the flag is one byte of this thread's globals, which other threads write atomically.
-    if unsafe { AtomicU8::from_ptr((&raw mut (*globals::executor()).vm_interrupt).cast()) }.load(SeqCst) == 0 {
-        signals.interrupts_answered.store(raised, Relaxed);
-    }
-    is_ours
 }

@@ -63,7 +63,16 @@ fn our_threads_block_every_signal_and_phps_mask_is_unchanged() {
     }
 }
 
+fn a_handler_waits_for_the_scripts_own_dispatch(mode: Mode) {
+    require!(Extension("pcntl"), Extension("posix"), Native);
+    let code = "pcntl_signal(SIGUSR1, function () { echo 'handled '; });
+        posix_kill(getmypid(), SIGUSR1); spin(30); echo 'safe '; pcntl_signal_dispatch();
+        pcntl_async_signals(true); posix_kill(getmypid(), SIGUSR1); spin(1); echo 'end';";
+    assert_eq!(fastest(code, mode).extension("posix").run().clean().stdout, "safe handled handled end");
+}
+
 in_every_mode!(
+    a_handler_waits_for_the_scripts_own_dispatch,
     waits_last_their_time,
     alarms_and_the_ends_of_children_reach_their_handlers,
     a_signal_that_php_blocks_stays_pending,
