@@ -221,7 +221,8 @@ impl Session {
 
     fn send_batch(&self, state: &mut State, may_be_last: bool) {
         let elapsed = self.profile.started.elapsed();
-        let interval = self.pace.batch_interval(elapsed);
+        // A batch that followed the last one at once would take the end back just before it came.
+        let interval = if may_be_last { BATCH_EVERY } else { self.pace.batch_interval(elapsed) };
         state.next_batch = elapsed + interval;
         state.recorder.profile.timeline.thin();
         if !self.services.collector.has_room() {
