@@ -20,8 +20,8 @@ BUDGETED: Targets = [
     (SAMPLE.named("every request, default settings"), 99),
     (replace(SAMPLE.plus("prof.rollup=1m"), writes=False).named("every request, `rollup=1m`"), 99),
     (SPARSE_EXCIMER.named("every request, Excimer at 10 ms, storing nothing"), None),
-    (TRACE.named("every request traced"), 100 / 1.3),
 ]
+TRACED: Targets = [(TRACE.named("every request traced"), 100 / 1.3)]
 FIXED: Targets = [
     (IDLE.plus("prof.key=a-key-that-no-client-sends").named("loaded with a key, no request profiled"), 99),
     (SAMPLE.plus("prof.period=1ms").named("every request, `period=1ms`"), 96),
@@ -32,7 +32,7 @@ FIXED: Targets = [
 def under_steady_load(server: Server, lead_in: int, shares: list[float]) -> Timed:
     """A pool rests while the others have their turns, which refills its budget. The lead-in spends that again."""
     timed = server.timed("/", 10 * CORES, 2 * CORES)
-    server.wrk(["/"], max(1, 8 * lead_in), 2 * CORES)
+    server.wrk(["/"], 60 * CORES if lead_in else 1, 2 * CORES)
 
     def turn() -> float:
         if lead_in:
@@ -44,14 +44,14 @@ def under_steady_load(server: Server, lead_in: int, shares: list[float]) -> Time
     return turn
 
 
-def compare(lab: Lab, targets: Targets, lead_in: int) -> Table:
+def compare(lab: Lab, targets: Targets, lead_in: int, budget: float) -> Table:
     seconds, shares = defaultdict[str, list[float]](list), defaultdict[str, list[float]](list)
     # A pool keeps its layout in memory, so more rounds on the same pools would not average that out.
     for _ in range(SETS):
         with wordpress(lab) as site:
             setups = NONE, *(setup for setup, _ in targets)
             turns = {it.name: under_steady_load(site.fpm(it, CORES), lead_in, shares[it.name]) for it in setups}
-            for name, each in alternate(turns, lab.share(30)).seconds.items():
+            for name, each in alternate(turns, lab.share(budget)).seconds.items():
                 seconds[name] += each
     rounds = Rounds(seconds)
 
@@ -69,6 +69,8 @@ def compare(lab: Lab, targets: Targets, lead_in: int) -> Table:
 
 def measure(lab: Lab) -> Iterator[Table]:
     for _ in lab.chosen("default"):
-        yield compare(lab, BUDGETED, 8 * CORES)
+        yield compare(lab, BUDGETED, 8 * CORES, 22)
+    for _ in lab.chosen("traced"):
+        yield compare(lab, TRACED, 3 * CORES, 7)
     for _ in lab.chosen("fixed"):
-        yield compare(lab, FIXED, 0)
+        yield compare(lab, FIXED, 0, 14)

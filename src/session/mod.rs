@@ -161,6 +161,7 @@ impl Session {
     }
 
     fn tick(&self, request: &RequestView, state: &mut State, now: prof_recorder::Clocks) {
+        sampling::warm_up(&self.profile, state);
         request.announce_tick();
         match self.profile.is_answering.load(Relaxed) {
             true => state.ticks.prolong_last(now),

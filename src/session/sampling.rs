@@ -10,12 +10,16 @@ use super::running::{RunningProfile, State};
 /// For this many ticks after a copy that needed system calls, the next is expected to.
 const WARM_FOR: u32 = 16;
 
-/// The ticker's part: copies the innermost frames, and asks PHP's thread for the rest.
-pub fn tick(profile: &RunningProfile, request: &RequestView, state: &mut State, now: Clocks) {
-    // After a sleep, the first system call takes so long that a fiber or generator may have left by its end.
+/// After a sleep, the first system call takes so long that a fiber or generator may have left by its end. This comes
+/// before a tick is announced, as from then on PHP waits at its next switch of fibers, and would be found there.
+pub(super) fn warm_up(profile: &RunningProfile, state: &State) {
     if state.warm_ticks > 0 {
         profile.checked_reader().inspect(|reader| _ = reader.try_once());
     }
+}
+
+/// The ticker's part: copies the innermost frames, and asks PHP's thread for the rest.
+pub fn tick(profile: &RunningProfile, request: &RequestView, state: &mut State, now: Clocks) {
     let reader = profile.checked_reader();
     let copy = request.copy_stack(reader.as_ref());
     request.interrupt();
