@@ -17,7 +17,7 @@ use super::quota::Place;
 use super::rollups::Rollups;
 use crate::log;
 use crate::per_process::lock;
-use crate::threads::{CpuClock, Wakeup, descriptors, spawn};
+use crate::threads::{CpuClock, Wakeup, arrived, descriptors, spawn};
 
 /// The channel's bound. Past it, whole profiles are dropped. Batches of running ones are held back at a quarter.
 const MAX_BYTES: usize = 64 << 20;
@@ -150,7 +150,7 @@ impl Collector {
         let (mut files, mut rollups) = (Files::default(), Rollups::default());
         loop {
             // Waiting in the channel itself would use a thread-local.
-            for Message { bytes, work } in messages.try_iter() {
+            for Message { bytes, work } in arrived(messages) {
                 match work {
                     Work::Answer(answer) => answer.call(),
                     work => _ = guard::contain("collect", || self.handle(&mut files, &mut rollups, work)),

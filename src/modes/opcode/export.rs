@@ -12,6 +12,7 @@ use prof_zend::opcodes;
 use rustc_hash::FxHashMap;
 
 use crate::modes::call_tree::{Arena, Export, ROOT, SharedTree, resident};
+use crate::threads::arrived;
 
 /// The meanings of a node's values: where its counters begin, with their number in the upper half, and the frame of
 /// its first opline.
@@ -58,7 +59,7 @@ impl OplineCounts {
     }
 
     pub fn export(&mut self, Recorder { profile, summary, .. }: &mut Recorder) {
-        self.overflows.1.try_iter().for_each(|at| *self.carried.entry(at).or_default() += 1 << u16::BITS);
+        arrived(&self.overflows.1).for_each(|at| *self.carried.entry(at).or_default() += 1 << u16::BITS);
         let tree = self.tree.get();
         let len = self.export.catch_up(&tree, &mut profile.stacks, summary);
         self.sums.resize(len as usize, 0);
