@@ -74,11 +74,12 @@ tools/web/node_modules: tools/web/package-lock.json
 test-e2e: all debug-extension
 	$(CARGO) test --locked --no-fail-fast -p prof-tests $(ARGS)
 
+# An entry is a name that scripts/get-php knows, or any php-config.
 test-matrix: setup-test
-	@failed=; for version in $(PHP_VERSIONS); do \
-		echo "== PHP $$version"; \
-		config=$$(scripts/get-php $$version) && \
-			$(MAKE) --no-print-directory test-e2e PHP_CONFIG="$$config" BUILD="$(BUILD)/$$version" || failed="$$failed $$version"; \
+	@failed=; for php in $(PHP_VERSIONS); do \
+		echo "== PHP $$php"; \
+		if config=$$(command -v "$$php"); then name=$$("$$config" --version); else name=$$php; config=$$(scripts/get-php "$$php"); fi && \
+			$(MAKE) --no-print-directory test-e2e PHP_CONFIG="$$config" BUILD="$(BUILD)/$$name" || failed="$$failed $$php"; \
 	done; \
 	[ -z "$$failed" ] || { echo "Failed on PHP$$failed" >&2; exit 1; }
 

@@ -52,11 +52,12 @@ def run_and_sweep(command: list[str], cwd: Path, env: dict[str, str]) -> str:
 
 
 class Suite:
-    def __init__(self, php: Php, tree: Path, jobs: int) -> None:
+    def __init__(self, php: Php, source: Path | None, tree: Path, jobs: int) -> None:
         self.php, self.tree, self.jobs = php, tree, jobs
         self.saved = php.build / "php-suite"
         self.saved.mkdir(exist_ok=True)
-        source = Path(run(ROOT / "scripts/get-php", "--source", php.version.rpartition(".")[0]).stdout.strip())
+        branch = php.version.rpartition(".")[0]
+        source = source or Path(run(ROOT / "scripts/get-php", "--source", branch).stdout.strip())
         # The runner writes beside each test.
         for folder in FOLDERS + SUPPORT:
             shutil.copytree(source / folder, tree / folder)
@@ -157,13 +158,14 @@ def main() -> int:
     parser.add_argument("tests", nargs="*", help="only these tests or folders, such as Zend/tests/generators")
     parser.add_argument("--mode", action="append", choices=[OFF, *modes], help="only this mode")
     parser.add_argument("--jit", action="append", choices=["off", "on"], help="only with the JIT off, or on")
+    parser.add_argument("--source", type=Path, help="the source tree of this PHP, if Debian has none")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--write", metavar="NAME", help="put the counts in docs/compatibility.md, as 8.2 or 8.4-zts")
     options = parser.parse_args()
 
     failed = False
     with tempfile.TemporaryDirectory(prefix="php-suite-") as tree:
-        suite = Suite(Php.from_environment(), Path(tree), options.jobs)
+        suite = Suite(Php.from_environment(), options.source, Path(tree), options.jobs)
         for jit in (word == "on" for word in options.jit or ["off", "on"]):
             suite.baseline(jit)
             for mode in (mode for mode in options.mode or modes if mode != OFF):

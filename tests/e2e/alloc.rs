@@ -6,21 +6,18 @@ fn alloc(code: &str) -> Php {
     Php::code(code).mode(Mode::Alloc).ini("memory_limit", "-1")
 }
 
-/// Asserts that each sampled figure is within 5% of its truth.
-///
-/// The target is a likely outcome and not a bound, so one of three runs must meet it; a bias fails them all.
+/// Asserts that each sampled figure is within 5% of its truth over four runs, and within 12% in each of them.
 #[track_caller]
 fn assert_within_five_percent(php: impl Fn() -> Php, figures: impl Fn(&Ran, &Recorded) -> Vec<(u64, u64)>) {
-    let mut misses = Vec::new();
-    for _ in 0..3 {
-        let ran = php().run().clean();
-        let pairs = figures(&ran, &ran.profile());
-        if pairs.iter().all(|&(found, truth)| found.abs_diff(truth) <= truth / 20) {
-            return;
+    let runs = [(); 4].map(|()| php().run().clean()).map(|ran| figures(&ran, &ran.profile()));
+    note!("found and true: {runs:?}");
+    for figure in 0..runs[0].len() {
+        let pairs = runs.each_ref().map(|run| run[figure]);
+        for (found, truth) in pairs {
+            assert_near("one run", found, truth, 0.12);
         }
-        misses.push(pairs);
+        assert_near("all runs", pairs.iter().map(|it| it.0).sum(), pairs.iter().map(|it| it.1).sum(), 0.05);
     }
-    panic!("found and true: {misses:?}");
 }
 
 #[test]
@@ -225,11 +222,8 @@ fn a_running_worker_shows_which_stack_grows() {
     assert!(profile.total(Metric::Live, "leak") > MB);
 }
 
-fn phps_memory_figures_and_limit_stay_the_same(mode: Mode) {
-    // The engine's observer adds a little to each function.
-    if mode == Mode::Trace {
-        return;
-    }
+#[test]
+fn phps_memory_figures_and_limit_stay_the_same() {
     let code = "
         $start = memory_get_usage();
         for ($i = 0; $i < 100000; $i++) { $small[] = \"text $i\"; }
@@ -242,7 +236,9 @@ fn phps_memory_figures_and_limit_stay_the_same(mode: Mode) {
         $small = null;
         register_shutdown_function(function () { echo $GLOBALS['i']; });
         for ($i = 0;; $i++) { $large[] = str_repeat('x', 100000); }";
-    for interval in ["auto", "1"] {
+    // A trace is left out, as the engine's observer adds a little to each function.
+    for (mode, interval) in [(Mode::Sample, "auto"), (Mode::Opcode, "auto"), (Mode::Alloc, "auto"), (Mode::Alloc, "1")]
+    {
         let php = Php::code(code).mode(mode).set("alloc_interval", interval).ini("memory_limit", "32M");
         assert!(php.run_unchanged().stderr.contains("Allowed memory size"));
     }
@@ -260,8 +256,4 @@ fn without_zends_allocator_it_works_or_says_why_not() {
     }
 }
 
-in_every_mode!(
-    phps_memory_figures_and_limit_stay_the_same,
-    a_death_names_the_allocation_that_failed_and_the_limit_that_was_hit,
-    the_peak_is_what_php_says
-);
+in_every_mode!(a_death_names_the_allocation_that_failed_and_the_limit_that_was_hit, the_peak_is_what_php_says);

@@ -130,7 +130,7 @@ fn many_workers_keep_to_max_disk_through_reloads_and_kills() {
 
     let (usage, mut sizes) = (disk_usage(&server.profiles()), sizes.into_inner().unwrap());
     let medians = [1, 7].map(|eighth| *sizes[eighth * requests / 8 - 100..][..100].select_nth_unstable(50).1);
-    println!("{failed:?} failed; {usage} of {limit} bytes; resident {medians:?}");
+    note!("{failed:?} failed; {usage} of {limit} bytes; resident {medians:?}");
     assert!(failed.into_inner() <= 6, "more failed than were killed");
     assert_near("the directory", usage, limit, 0.1);
     assert!(medians[1] < medians[0] + MB);
@@ -157,7 +157,7 @@ fn requests_are_served_in_bounded_memory_while_the_disk_stalls() {
     let (at_start, at_limit) =
         (size(), wait_for("dropped profiles", || Some(size()).filter(|_| !server.log().is_empty())));
     let later = (0..soak(100, 5000)).map(|_| size()).max().unwrap();
-    println!("resident {at_start}, {at_limit} at the limit, then {later}");
+    note!("resident {at_start}, {at_limit} at the limit, then {later}");
     assert!(at_limit < at_start + 128 * MB && later < at_limit + 4 * MB);
     let log = server.log();
     assert!(log.len() < 5 && log[0].contains("drop") && server.profiles().paths().is_empty(), "{log:?}");

@@ -211,7 +211,7 @@ fn many_rounds_leave_memory_threads_and_descriptors_flat() {
         let rounds = soak(1000, 10_000);
         let ran = Php::code(code).ready_for(mode).arg(rounds).run().clean();
         let [resident, threads, descriptors, usage, after @ ..] = ran.numbers::<8>();
-        println!("{mode:?}: {}", ran.stdout);
+        note!("{mode:?}: {}", ran.stdout);
         assert!(after[0] < resident + 2 * MB && after[1] == threads && after[3] < usage + 4096, "{}", ran.stdout);
         // The collector may still have the last file open.
         assert!(after[2] <= descriptors + 2, "{}", ran.stdout);

@@ -81,9 +81,7 @@ fn ctrl_c_shows_what_there_is() {
 
 #[test]
 fn a_containers_profile_is_brought_out() {
-    if !crate::installing::machine::has_namespaces() {
-        return;
-    }
+    require!(Namespaces);
     let outside = Scratch::default();
     let hidden = outside.mkdir("hidden", 0o755);
     let mount = format!("mount -t tmpfs none {} && exec \"$@\"", hidden.display());

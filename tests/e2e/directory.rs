@@ -23,27 +23,26 @@ fn assert_refused(php: Php, dir: &Path, cause: &str) {
 }
 
 /// A run with no `dir` whose temporary directory is its own, and the default directory in that.
-fn with_default_dir() -> Option<(Php, PathBuf)> {
+fn with_default_dir() -> (Php, PathBuf) {
     let user = run(clean_command("id").arg("-un")).stdout;
     if Path::new(prof_profile::dir::SYSTEM_DIR).join(user.trim()).exists() {
-        note_skip("a user for whom `prof install` has made no directory");
-        return None;
+        skip("a user for whom `prof install` has made no directory");
     }
     let php = short_run().unset("dir");
     let tmp = php.scratch.mkdir("tmp", 0o1777);
-    Some((php.env("TMPDIR", &tmp), tmp.join(format!("prof-{}", prof_profile::dir::current_user()))))
+    (php.env("TMPDIR", &tmp), tmp.join(format!("prof-{}", prof_profile::dir::current_user())))
 }
 
 #[test]
 fn the_default_directory_is_private() {
-    let Some((php, dir)) = with_default_dir() else { return };
+    let (php, dir) = with_default_dir();
     let _ran = php.run().clean();
     assert_eq!([mode_of(&dir), mode_of(&ProfileDir(dir).only().path)], [0o700, 0o600]);
 }
 
 #[test]
 fn a_default_directory_that_is_a_symlink_is_refused() {
-    let Some((php, dir)) = with_default_dir() else { return };
+    let (php, dir) = with_default_dir();
     symlink(php.scratch.mkdir("elsewhere", 0o700), &dir).unwrap();
     assert_refused(php, &dir, "link");
 }
@@ -51,7 +50,7 @@ fn a_default_directory_that_is_a_symlink_is_refused() {
 #[test]
 fn a_default_directory_of_another_user_is_refused() {
     require!(Root);
-    let Some((php, dir)) = with_default_dir() else { return };
+    let (php, dir) = with_default_dir();
     fs::create_dir(&dir).unwrap();
     chown(&dir, Some(54321), None).unwrap();
     assert_refused(php, &dir, "another user");

@@ -194,9 +194,7 @@ fn a_source_that_a_stream_wrapper_rewrote_is_refused() {
 #[test]
 fn a_blade_view_is_blamed_by_its_template_and_line() {
     require!(Native);
-    if !installation().is_reference {
-        return note_skip("Debian's PHP");
-    }
+    require!(Debian);
     let template = "{{-- A\n comment --}}\n{{ 'title' }}\n@foreach ([1, 2] as $row)\n    {{ $row }}\n    {{ usleep(150000) }}\n@endforeach\n";
     let php = Php::code(
         "require '/usr/share/php/Illuminate/autoload.php';

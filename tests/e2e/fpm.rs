@@ -207,7 +207,7 @@ fn a_workers_size_stays_flat(mode: Mode) {
             .unwrap()
     };
     let (warm, end) = (serve(100), serve(soak(400, 10_000)));
-    println!("resident {warm} then {end}");
+    note!("resident {warm} then {end}");
     assert!(end < warm + MB);
 }
 

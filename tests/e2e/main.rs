@@ -1,5 +1,8 @@
 //! Every test that needs real PHP, a module per topic. The harness is in `tests/src`.
 
+#[macro_use]
+extern crate prof_test_macros;
+
 mod alloc;
 mod always_on;
 mod apache;
@@ -16,6 +19,7 @@ mod fixtures;
 mod forks;
 mod fpm;
 mod frames;
+mod harness;
 mod heap;
 mod installing;
 mod key;
@@ -45,3 +49,7 @@ mod threads;
 mod trace;
 mod trace_on_demand;
 mod waits;
+
+fn main() -> std::process::ExitCode {
+    prof_tests::run_all()
+}

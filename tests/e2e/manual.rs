@@ -27,9 +27,7 @@ fn shell(scratch: &Scratch, commands: &str) -> String {
 #[test]
 fn the_tutorial_finds_the_hot_spot_and_removes_it() {
     require!(Fpm, Native);
-    if !installation().is_reference {
-        return note_skip("Debian's PHP");
-    }
+    require!(Debian);
     let scratch = Scratch::default();
     let calls = "visit 1 '?prof=trace'; build/prof top /tmp/site/profiles; mv /tmp/site/profiles /tmp/site/after";
     let tutorial = blocks("docs/tutorial.md", "sh");

@@ -12,9 +12,7 @@ const BUSY: &str = "function job() { spin(5); } for (print 'ready';;) { job(); }
 macro_rules! require_readable {
     ($($feature:expr),*) => {
         require!(Root, Native $(, $feature)*);
-        if installation().zts {
-            return note_skip("a PHP without threads");
-        }
+        require!(Unthreaded);
     };
 }
 

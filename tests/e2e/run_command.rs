@@ -124,9 +124,7 @@ fn a_servers_thinning_out_does_not_apply_and_the_mode_does() {
 #[test]
 fn a_php_that_the_extension_does_not_reach_is_sampled_from_outside() {
     require!(Native);
-    if installation().zts {
-        return note_skip("a PHP without threads");
-    }
+    require!(Unthreaded);
     let shell = Shell::new();
     // Long enough to be found on a busy machine.
     let work = WORK.replace("3e7", "5e8");

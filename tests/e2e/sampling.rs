@@ -222,7 +222,7 @@ fn memory_and_file_size_level_off_in_a_long_run() {
     });
     let ran = php.finish().clean();
     let [halfway, end] = ran.numbers();
-    println!("resident {halfway} then {end}, largest file {largest}");
+    note!("resident {halfway} then {end}, largest file {largest}");
     assert!(end < halfway + 4 * MB && largest < 2 * MB);
     assert!(ran.profile().run().timeline.samples.len() <= 20_000);
 }

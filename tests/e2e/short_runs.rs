@@ -5,9 +5,7 @@ use prof_tests::*;
 const PERIOD_MS: f64 = 2.0;
 /// The lengths of a run, in periods.
 const LENGTHS: [f64; 3] = [0.3, 1.5, 2.5];
-/// Each set of runs has about this many ticks. Chance alone then misplaces about 2%, and 8% less than once in 10,000
-/// times. A blind start misplaces 15% and more.
-const TICKS: f64 = 700.0;
+/// Chance alone misplaces about 2% of 600 ticks, and a blind start 15% and more.
 const LIMIT: f64 = 0.08;
 
 /// `phases($ms)` runs a first phase, a wait and a last phase, and gives what each took.
@@ -21,6 +19,11 @@ const PHASES: &str = "
         return ['first' => $b - $a, 'middle' => $c - $b, 'last' => hrtime(true) - $c];
     }";
 
+/// How many runs of this length make a set with 1,000 ticks for each of `seconds`.
+fn runs(seconds: f64, length: f64) -> usize {
+    (seconds * 1000.0 / length) as usize
+}
+
 fn add_laps(sum: &mut serde_json::Value, laps: &serde_json::Value) {
     for (name, ns) in laps.as_object().unwrap() {
         sum[name] = json!(sum[name].as_u64().unwrap_or(0) + ns.as_u64().unwrap());
@@ -33,18 +36,10 @@ fn error(profiles: &Recorded, truth: &serde_json::Value) -> f64 {
     let (seen, real) =
         (phases.map(|it| profiles.total(Metric::Wall, it) as f64), phases.map(|it| truth[it].as_f64().unwrap()));
     let (seen_sum, real_sum) = (seen.iter().sum::<f64>(), real.iter().sum::<f64>());
-    println!("seen {seen:?}, real {real:?}");
+    note!("seen {seen:?}, real {real:?}");
     let misplaced =
         seen.iter().zip(real).map(|(seen, real)| (seen / seen_sum - real / real_sum).abs()).sum::<f64>() / 2.0;
     misplaced.max((seen_sum / real_sum - 1.0).abs() / 2.0)
-}
-
-/// A machine that keeps the ticker from running for milliseconds spoils a set of runs, so one of three must meet the
-/// limit. A blind start fails them all.
-#[track_caller]
-fn assert_small(what: &str, mut error: impl FnMut() -> f64) {
-    let errors = Vec::from_iter((0..3).map(|_| error()).take_while(|&error| error >= LIMIT));
-    assert!(errors.len() < 3, "{what}: {errors:.3?}");
 }
 
 #[test]
@@ -61,8 +56,9 @@ fn through_the_api() {
     let cases =
         LENGTHS.map(|length| (Mode::Sample, length)).into_iter().chain([(Mode::Alloc, 1.5), (Mode::Trace, 1.5)]);
     for (mode, length) in cases {
-        assert_small(&format!("{mode:?} at {length} periods"), || {
-            let ran = Php::code(&code).ready_for(mode).arg(length * PERIOD_MS).arg(TICKS / length).run().clean();
+        note!("{mode:?} at {length} periods");
+        assert_converges(LIMIT, |seconds| {
+            let ran = Php::code(&code).ready_for(mode).arg(length * PERIOD_MS).arg(runs(seconds, length)).run().clean();
             let merged = ran.profiles().merged();
             let cpu_ns: u64 = merged.profile.runs.iter().map(|run| run.summary.cpu_ns).sum();
             let cpu_error =
@@ -77,8 +73,8 @@ fn site() -> Site {
     site.page("phases.php", &format!("{PHASES} report(phases($_GET['ms']));"))
 }
 
-fn error_of_requests(server: &Server, length: f64) -> f64 {
-    let (requests, mut truth) = ((TICKS / length) as usize, json!({}));
+fn error_of_requests(server: &Server, seconds: f64, length: f64) -> f64 {
+    let (requests, mut truth) = (runs(seconds, length), json!({}));
     for _ in 0..requests {
         let page = server.get(&format!("/phases.php?ms={}", length * PERIOD_MS)).ok().body;
         add_laps(&mut truth, &serde_json::from_str(&page).unwrap());
@@ -92,7 +88,8 @@ fn through_fpm(mode: Mode) {
     require!(Fpm, Native);
     for &length in if mode == Mode::Sample { &LENGTHS[..] } else { &LENGTHS[1..2] } {
         let server = || site().ini("prof.enable", 1).ini("prof.mode", mode.name()).fpm();
-        assert_small(&format!("{length} periods"), || error_of_requests(&server(), length));
+        note!("{length} periods");
+        assert_converges(LIMIT, |seconds| error_of_requests(&server(), seconds, length));
     }
 }
 
@@ -100,10 +97,11 @@ fn through_fpm(mode: Mode) {
 fn through_attach() {
     require!(Fpm, Native);
     for mode in [Mode::Sample, Mode::Alloc] {
-        assert_small(mode.name(), || {
+        note!("{mode:?}");
+        assert_converges(LIMIT, |seconds| {
             let server = site().ini("prof.allow_attach", 1).fpm();
             crate::attach::attach(server.get("/pid.php").ok().body.parse().unwrap(), mode, 600_000);
-            error_of_requests(&server, 1.5)
+            error_of_requests(&server, seconds, 1.5)
         });
     }
 }

@@ -218,7 +218,7 @@ fn ten_times_the_calls_take_no_more_memory() {
         assert_eq!(profile.calls("tiny"), calls);
         [ran.numbers::<1>()[0], profile.path.metadata().unwrap().len()]
     });
-    println!("resident and file size: {few:?} then {many:?}");
+    note!("resident and file size: {few:?} then {many:?}");
     // The timeline grows with time, up to its limit.
     assert!(many[0] < few[0] + 2 * MB && many[1] < few[1] + MB / 2);
 }

@@ -1,10 +1,9 @@
 //! The PHP under test, what it offers, and the build that belongs to it.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use crate::{clean_command, run};
+use crate::{clean_command, run, skip};
 
 /// Something that not every PHP of the matrix has.
 #[derive(Clone, Copy, Debug)]
@@ -16,9 +15,15 @@ pub enum Feature {
     Fpm,
     Apache,
     Zts,
+    /// Not ZTS.
+    Unthreaded,
+    /// Debian's PHP, which the applications and the packages are made for.
+    Debian,
     Root,
     /// A private mount namespace.
     Mounts,
+    /// Root with mount and process namespaces of its own, which root in a container usually lacks.
+    Namespaces,
     /// No `PROF_TEST_WRAPPER`, which changes timing, threads, signals and memory.
     Native,
     /// Not a debug build of PHP, which adds to the size of each allocation.
@@ -64,13 +69,6 @@ pub fn is_root() -> bool {
     prof_profile::dir::current_user() == 0
 }
 
-/// Says that the current test is skipped for want of something.
-pub fn note_skip(need: &str) {
-    // Not `eprintln!`, which the test runner hides.
-    let test = std::thread::current().name().unwrap_or_default().to_owned();
-    let _ = writeln!(std::io::stderr(), "skipped {test}: it needs {need}");
-}
-
 impl Installation {
     fn find() -> Self {
         let php_config = PathBuf::from(std::env::var_os("PHP_CONFIG").unwrap_or("php-config".into()));
@@ -104,22 +102,25 @@ impl Installation {
             Feature::Fpm => self.fpm.is_some(),
             Feature::Apache => self.apache_module.is_some(),
             Feature::Zts => self.zts,
+            Feature::Unthreaded => !self.zts,
+            Feature::Debian => self.is_reference,
             Feature::Root => is_root(),
             Feature::Mounts => run(clean_command("unshare").args(["-rm", "true"])).status.success(),
+            Feature::Namespaces => {
+                is_root() && run(clean_command("unshare").args(["--mount", "--pid", "--fork", "true"])).status.success()
+            }
             Feature::Release => !self.debug,
             Feature::Native => !crate::is_wrapped(),
         }
     }
 
-    /// Like [`Self::has`], but says that the test is skipped, and fails where the feature should be there.
-    pub fn offers(&self, feature: Feature) -> bool {
-        if self.has(feature) {
-            return true;
+    /// Skips the test for want of a feature, or fails where the feature should be there.
+    pub fn require(&self, feature: Feature) {
+        if !self.has(feature) {
+            let installable = matches!(feature, Feature::Extension(_) | Feature::Fpm | Feature::Apache);
+            assert!(!(self.is_reference && installable), "Debian's PHP lacks {feature:?}: run scripts/setup");
+            skip(&format!("{feature:?}"));
         }
-        let installable = matches!(feature, Feature::Extension(_) | Feature::Fpm | Feature::Apache);
-        assert!(!(self.is_reference && installable), "Debian's PHP lacks {feature:?}: run scripts/setup");
-        note_skip(&format!("{feature:?}"));
-        false
     }
 
     /// The ini entry that loads an extension, unless it is built in.

@@ -15,6 +15,7 @@ mod native;
 mod php;
 mod process;
 mod recorded;
+mod runner;
 mod scratch;
 mod server;
 mod shares;
@@ -24,11 +25,13 @@ use std::time::{Duration, Instant};
 
 pub use http::{Response, free_address};
 pub use ini::{Ini, opcache_ini};
-pub use installation::{Feature, Installation, built, checkout, installation, is_root, note_skip};
+pub use installation::{Feature, Installation, built, checkout, installation, is_root};
+pub use inventory::submit;
 pub use php::{Php, Ran, Running, is_wrapped};
 pub use process::{Output, Process, clean_command, kill, proc_status, run};
 pub use prof_profile::{Kind, Metric, Mode, Outcome, State, Summary};
 pub use recorded::Recorded;
+pub use runner::{Notes, Test, alone, run_all, skip};
 pub use rustix::process::Signal;
 pub use scratch::{ProfileDir, Scratch};
 pub use serde_json::json;
@@ -74,7 +77,12 @@ pub fn poll<T>(limit: Duration, mut ask: impl FnMut() -> Option<T>) -> Option<T>
 pub fn in_parallel(threads: usize, jobs: usize, job: impl Fn(usize) + Sync) {
     let next = AtomicUsize::new(0);
     let numbers = || std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|&next| next < jobs);
-    std::thread::scope(|scope| (0..threads).for_each(|_| drop(scope.spawn(|| numbers().for_each(&job)))));
+    let notes = Notes::current();
+    let work = || {
+        Notes::use_in_this_thread(notes.clone());
+        numbers().for_each(&job);
+    };
+    std::thread::scope(|scope| (0..threads).for_each(|_| drop(scope.spawn(work))));
 }
 
 /// The lines of a log that the extension wrote, from `prof: ` on.
@@ -82,14 +90,12 @@ pub fn prof_lines(log: &str) -> Vec<String> {
     log.lines().filter_map(|line| line.find("prof: ").map(|at| line[at..].to_owned())).collect()
 }
 
-/// Ends the test early, and says so, unless this PHP has all the given [`Feature`]s.
+/// Skips the test unless this PHP has all the given [`Feature`]s.
 #[macro_export]
 macro_rules! require {
     ($($feature:expr),+) => {{
         use $crate::Feature::*;
-        if !($($crate::installation().offers($feature))&&+) {
-            return;
-        }
+        $($crate::installation().require($feature);)+
     }};
 }
 

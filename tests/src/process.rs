@@ -68,7 +68,7 @@ impl Process {
         let description = format!("{command:?}");
         let child = command.process_group(0).spawn().unwrap_or_else(|cause| panic!("{description}: {cause}"));
         // Shown if the test fails.
-        println!("$ {description}");
+        crate::note!("$ {description}");
         Self { child, description, stdout, stderr }
     }
 

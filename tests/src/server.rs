@@ -223,7 +223,7 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            println!("server log:\n{}", self.full_log());
+            crate::note!("server log:\n{}", self.full_log());
         }
         // FPM's master may have left the process group, so it must end its workers itself.
         if !self.master.has_ended() {

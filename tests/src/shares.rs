@@ -6,18 +6,18 @@ use crate::{Metric, Recorded};
 
 /// Asserts that a statistical error is at most `limit`. `measure` runs for the given number of seconds.
 ///
-/// Noise shrinks in a longer run and a bias does not, so a miss is measured again at a greater length.
+/// Four short runs must all meet the limit. A miss may be noise, which shrinks in a longer run and on an idle machine.
+/// It may also be a fault that shows only in some runs, so no single good run makes up for it: that takes a long series
+/// of them, in which a fault of one run in four is expected three times or more.
 #[track_caller]
 pub fn assert_converges(limit: f64, mut measure: impl FnMut(f64) -> f64) {
-    let mut errors = Vec::new();
-    for seconds in [0.6, 2.0, 6.0, 15.0] {
-        let error = measure(seconds);
-        if error <= limit {
-            return;
-        }
-        errors.push(error);
-    }
-    panic!("the error stayed above {limit}: {errors:.3?}");
+    let mut is_met = |runs: usize, seconds: f64, allowed_misses: usize| {
+        let errors =
+            (0..runs).map(|_| measure(seconds)).inspect(|error| crate::note!("{seconds} s: off by {error:.3}"));
+        errors.filter(|error| !(..=limit).contains(error)).nth(allowed_misses).is_none()
+    };
+    let converges = is_met(4, 0.6, 0) || crate::alone(|| is_met(12, 1.5, 0) || is_met(20, 3.0, 1));
+    assert!(converges, "the error is above {limit} again and again");
 }
 
 /// Asserts that `found` is within a share of `truth`.
@@ -37,7 +37,7 @@ impl Recorded {
             *seen.entry(self.stack(node).into_iter().rfind(|name| truth.contains_key(name))).or_default() +=
                 time as f64;
         }
-        println!("truth {truth:?}\nseen {seen:?}");
+        crate::note!("truth {truth:?}\nseen {seen:?}");
         let (true_sum, seen_sum) = (truth.values().sum::<f64>(), seen.values().sum::<f64>().max(1.0));
         let seen = |name: &String| seen.get(&Some(name.clone())).unwrap_or(&0.0) / seen_sum;
         1.0 - truth.iter().map(|(name, ns)| seen(name).min(ns / true_sum)).sum::<f64>()

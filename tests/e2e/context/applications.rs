@@ -34,9 +34,7 @@ impl Drop for WordPress {
 
 #[test]
 fn wordpress_has_hooks_templates_and_actions() {
-    if !installation().is_reference {
-        return note_skip("Debian's PHP");
-    }
+    require!(Debian);
     let site = WordPress::start();
     let plugin = "<?php function slow($text) { usleep(30000); return $text; } add_filter('the_content', 'slow');";
     site.scratch.write("wordpress/wp-content/mu-plugins/slow.php", plugin);

@@ -142,9 +142,7 @@ fn past_its_time_a_walk_says_what_share_it_saw() {
 #[test]
 fn a_walk_does_not_use_up_the_time_limit() {
     require!(Native);
-    if installation().zts {
-        return note_skip("a PHP without threads");
-    }
+    require!(Unthreaded);
     let code = "for ($i = 0; $i < 500000; $i++) { $all[] = new stdClass; }
         $cpu = fn () => getrusage()['ru_utime.tv_sec'] + getrusage()['ru_utime.tv_usec'] / 1e6;
         for (set_time_limit(1), $start = $cpu(); $cpu() < $start + 1.3;) { Prof\\snapshot(); }

@@ -6,10 +6,10 @@ const POOL: &str = "/etc/php/$V/fpm/pool.d/www.conf";
 const START_FPM: &str =
     "setsid php-fpm$V -F >/dev/null 2>&1 </dev/null & until [ -S /run/php/php$V-fpm.sock ]; do sleep 0.02; done";
 
-fn healthy() -> Option<Machine> {
-    let machine = Machine::start()?;
+fn healthy() -> Machine {
+    let machine = Machine::start();
     machine.sh("cp /mnt/build/* /usr/local/bin; prof install; prof doctor");
-    Some(machine)
+    machine
 }
 
 /// Asserts that `doctor` finds a problem with these words, and none once its fix is applied.
@@ -34,7 +34,7 @@ fn fix_for(machine: &Machine, doctor: &str, words: &str) -> String {
 
 #[test]
 fn it_finds_why_prof_is_not_loaded() {
-    let Some(machine) = healthy() else { return };
+    let machine = healthy();
     machine.sh("phpdismod -s fpm prof");
     assert_cured(&machine, "prof doctor", "no ini file of this SAPI");
     machine.sh("sed -i 's/API4202/API4201/g' $EXT/prof.so");
@@ -45,7 +45,7 @@ fn it_finds_why_prof_is_not_loaded() {
 
 #[test]
 fn it_finds_a_server_that_has_not_been_restarted() {
-    let Some(machine) = Machine::start() else { return };
+    let machine = Machine::start();
     machine.sh(START_FPM);
     assert!(machine.sh("/mnt/build/prof install").contains("restart FPM"));
     assert_eq!(fix_for(&machine, "/mnt/build/prof doctor", "the running server has not loaded it"), "restart FPM");
@@ -53,7 +53,7 @@ fn it_finds_a_server_that_has_not_been_restarted() {
 
 #[test]
 fn it_finds_settings_that_do_not_arrive() {
-    let Some(machine) = healthy() else { return };
+    let machine = healthy();
     assert_cured(&machine, "PROF_ENABLE=1 prof doctor", "PROF_ENABLE is set, but clear_env");
     let unit = "/etc/systemd/system/php$V-fpm.service.d";
     machine
@@ -71,7 +71,7 @@ fn it_finds_settings_that_do_not_arrive() {
 
 #[test]
 fn it_finds_conflicting_extensions() {
-    let Some(machine) = healthy() else { return };
+    let machine = healthy();
     for name in ["xdebug", "pcov"] {
         machine.sh(&format!("phpenmod {name}; echo >>/etc/php/$V/mods-available/{name}.ini"));
         assert_cured(&machine, "prof doctor", &format!("{name} is active"));
@@ -80,7 +80,7 @@ fn it_finds_conflicting_extensions() {
 
 #[test]
 fn it_finds_directories_that_do_not_work() {
-    let Some(machine) = healthy() else { return };
+    let machine = healthy();
     assert!(machine.sh("setpriv --reuid nobody prof doctor").contains("sudo -u www-data prof list"));
     machine.sh("chown daemon /var/lib/prof/www-data");
     assert_cured(&machine, "prof doctor", "belongs to another user");
@@ -94,7 +94,7 @@ fn it_finds_directories_that_do_not_work() {
 
 #[test]
 fn it_finds_a_private_tmp() {
-    let Some(machine) = healthy() else { return };
+    let machine = healthy();
     let unit = "/etc/systemd/system/php$V-fpm.service.d";
     machine.sh(&format!("rm -r /var/lib/prof; mkdir -p {unit}; printf '[Service]\\nPrivateTmp=true' >{unit}/a.conf"));
     assert_cured(&machine, "prof doctor", "private /tmp");

@@ -2,7 +2,7 @@ use super::machine::Machine;
 
 #[test]
 fn on_debian_it_reaches_every_sapi_repeats_and_undoes_itself() {
-    let Some(machine) = Machine::start() else { return };
+    let machine = Machine::start();
     machine.sh("printf '[daemon]\\r\\nUser = \"$pool\" ; the shop\\r\\nlisten = /run/php/shop\\r\\n' >/etc/php/$V/fpm/pool.d/shop.conf");
     machine.remember();
     machine.sh("umask 077; /mnt/build/prof install --user nobody");
@@ -20,7 +20,7 @@ fn on_debian_it_reaches_every_sapi_repeats_and_undoes_itself() {
 
 #[test]
 fn settings_and_profiles_are_never_lost() {
-    let Some(machine) = Machine::start() else { return };
+    let machine = Machine::start();
     machine.sh("/mnt/build/prof install; touch /var/lib/prof/www-data/a.prof");
     machine.sh("printf '; caf\\351\\nprof.period=5ms\\n' >>/etc/php/$V/mods-available/prof.ini; cp /etc/php/$V/mods-available/prof.ini mine");
     machine.sh("/mnt/build/prof install; /mnt/build/prof install --uninstall");
@@ -30,7 +30,7 @@ fn settings_and_profiles_are_never_lost() {
 
 #[test]
 fn without_the_right_it_says_so_and_changes_nothing() {
-    let Some(machine) = Machine::start() else { return };
+    let machine = Machine::start();
     machine.remember();
     let output = machine.try_sh("setpriv --reuid nobody /mnt/build/prof install");
     assert!(!output.status.success() && output.stderr.contains("with sudo"), "{output:?}");
@@ -41,7 +41,7 @@ fn without_the_right_it_says_so_and_changes_nothing() {
 /// As in Docker's images and a PHP built from source.
 #[test]
 fn a_plain_conf_d_gets_one_file_unless_another_loads_prof() {
-    let Some(machine) = Machine::start() else { return };
+    let machine = Machine::start();
     let sh = |script: &str| machine.sh(&format!("export PHP_INI_SCAN_DIR=/tmp/conf.d; {script}"));
     assert!(sh("/mnt/build/prof install; ls conf.d; php -m | grep -qx prof").starts_with("prof.ini\n"));
     sh("/mnt/build/prof install --uninstall; rmdir conf.d; test ! -e $EXT/prof.so");

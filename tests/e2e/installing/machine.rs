@@ -1,7 +1,5 @@
 //! This machine as a stranger's: what a test changes under /etc, /usr and /var is gone afterwards.
 
-use std::io::Write;
-
 use prof_tests::*;
 
 /// Leaves the checkout at /mnt/checkout, the build at /mnt/build, an empty /tmp, and a PHP that has never seen prof.
@@ -32,29 +30,17 @@ const STATE: &str = "find /etc/php $EXT /var/lib/prof /usr/local/bin/prof /usr/b
 
 pub struct Machine(Process);
 
-/// Root in a container usually has none.
-pub fn has_namespaces() -> bool {
-    let has = is_root() && run(clean_command("unshare").args(["--mount", "--pid", "--fork", "true"])).status.success();
-    if !has {
-        let test = std::thread::current().name().unwrap_or_default().to_owned();
-        let _ = writeln!(std::io::stderr(), "skipped {test}: it needs root and namespaces");
-    }
-    has
-}
-
 impl Machine {
-    /// `None`, and the test is skipped, unless Debian's PHP is under test.
-    pub fn start() -> Option<Self> {
-        if !(installation().offers(Feature::Apache) && has_namespaces()) {
-            return None;
-        }
+    /// Skips the test unless Debian's PHP is under test.
+    pub fn start() -> Self {
+        require!(Apache, Namespaces);
         let mut unshare = clean_command("unshare");
         unshare.args(["--mount", "--pid", "--net", "--fork", "--mount-proc", "sh", "-ec", SET_UP, "sh"]);
         let mut init = Process::spawn(unshare.arg(checkout()).arg(built("prof").parent().unwrap()));
         init.wait_for_output("ready");
         let machine = Self(init);
         machine.sh(&format!("echo '{APPLICATION}' >/tmp/app.php"));
-        Some(machine)
+        machine
     }
 
     /// Copies the files of a directory into its /tmp.

@@ -13,7 +13,7 @@ fn with_cargo(program: &str) -> Command {
 
 #[test]
 fn the_deb_and_the_tarball_each_end_with_a_flame_graph() {
-    let Some(machine) = Machine::start() else { return };
+    let machine = Machine::start();
     let dist = Scratch::default();
     run(with_cargo("packaging/dist").current_dir(checkout()).arg(built("prof").parent().unwrap()).arg(dist.path()))
         .ok();
@@ -39,7 +39,7 @@ fn the_deb_and_the_tarball_each_end_with_a_flame_graph() {
 
 #[test]
 fn make_install_honours_destdir_and_prefix_and_undoes_itself() {
-    let Some(machine) = Machine::start() else { return };
+    let machine = Machine::start();
     let make = "make -s -C /mnt/checkout BUILD=/mnt/build SUDO_USER=someone";
     let staged = machine
         .sh(&format!("{make} install DESTDIR='/tmp/a b' PREFIX=/opt >/dev/null; cd 'a b'; find . -type f | sort"));

@@ -34,10 +34,10 @@ pub(super) fn assert_routes_are_apart(profiles: &[Recorded]) {
     assert!(work > profiles.len() as u64 * 3 * MS, "{work}");
 }
 
-fn fifty_overlapping_requests_get_fifty_profiles(it: Loop) -> Option<()> {
+fn fifty_overlapping_requests_get_fifty_profiles(it: Loop) {
     let code = "for ($i = 0; $i < 50; $i++) { spawn(fn () => handle($i % 2 ? 'cart' : 'search')); } run_loop();";
     for mode in [Mode::Sample, Mode::Trace] {
-        let ran = it.php(&format!("{ROUTES} {code}"))?.ready_for(mode).run().clean();
+        let ran = it.php(&format!("{ROUTES} {code}")).ready_for(mode).run().clean();
         let profiles = ran.profiles().finished(50);
         assert_eq!(ran.stdout, "");
         assert_routes_are_apart(&profiles);
@@ -45,11 +45,10 @@ fn fifty_overlapping_requests_get_fifty_profiles(it: Loop) -> Option<()> {
             assert_eq!(profile.calls("*_work"), 2, "{profile:?}");
         }
     }
-    Some(())
 }
 
 /// Each turn is shorter than a period.
-fn short_turns_add_up_to_their_time(it: Loop) -> Option<()> {
+fn short_turns_add_up_to_their_time(it: Loop) {
     let code = r"function red() { spin(0.2); } function blue() { spin(0.4); }
         foreach (['red', 'blue'] as $name) {
             spawn(function () use ($name, $argv) {
@@ -58,17 +57,15 @@ fn short_turns_add_up_to_their_time(it: Loop) -> Option<()> {
             });
         }
         run_loop(); report(array_values($truth['running']));";
-    it.php(code)?;
     assert_converges(0.15, |seconds| {
-        let ran = it.php(code).unwrap().arg(seconds).run().clean();
+        let ran = it.php(code).arg(seconds).run().clean();
         let (profile, truth) = (ran.profiles().merged(), ran.numbers::<2>());
         let error = |at: usize| profile.total(Metric::Wall, ["red", "blue"][at]) as f64 / truth[at] as f64 - 1.0;
         error(0).abs().max(error(1).abs())
     });
-    Some(())
 }
 
-fn a_profile_ends_with_its_task_and_leaves_the_others_alone(it: Loop) -> Option<()> {
+fn a_profile_ends_with_its_task_and_leaves_the_others_alone(it: Loop) {
     let code = r"function start($name) { $started = Prof\start(['follow' => true]); Prof\label('name', $name); return $started; }
         function left_behind() { pause(40); work(); }
         spawn(function () use (&$seen) { $seen = [start('ends'), start('ends')]; spawn('left_behind'); pause(1); });
@@ -78,13 +75,12 @@ fn a_profile_ends_with_its_task_and_leaves_the_others_alone(it: Loop) -> Option<
         run_loop();
         $seen[] = Prof\is_running();
         report($seen);";
-    let ran = it.php(code)?.run().clean();
+    let ran = it.php(code).run().clean();
     assert_eq!(ran.json(), json!([true, false, false, null, true, true]));
     for profile in ran.profiles().finished(3) {
         let is_whole = profile.labels()["name"] == "whole";
         assert_eq!((profile.summary().follows_fibers, profile.has("left_behind > work")), (!is_whole, is_whole));
     }
-    Some(())
 }
 
 in_every_loop!(

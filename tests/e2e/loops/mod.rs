@@ -16,21 +16,20 @@ enum Loop {
 }
 
 impl Loop {
-    /// A script that has `tests/php/loop.php`. `None` if the test is skipped.
-    fn php(self, code: &str) -> Option<Php> {
-        installation().offers(Feature::Since(80100)).then_some(())?;
+    /// A script that has `tests/php/loop.php`. It skips the test where this loop cannot run.
+    fn php(self, code: &str) -> Php {
+        require!(Since(80100));
+        if self != Self::Fibers {
+            // Valgrind cannot follow stacks that are swapped without telling it.
+            require!(Native);
+        }
         let php = Php::code(&format!("require 'loop.php'; {code}"));
         match self {
-            Self::Fibers => Some(php),
-            // Valgrind cannot follow stacks that are swapped without telling it.
-            _ if !installation().offers(Feature::Native) => None,
-            Self::StandIn => Some(php.clone().ini("extension", php.scratch.library("coroutines").display())),
+            Self::Fibers => php,
+            Self::StandIn => php.clone().ini("extension", php.scratch.library("coroutines").display()),
             Self::Swoole => match std::env::var("PROF_TEST_SWOOLE") {
-                Ok(path) => Some(php.ini("extension", path)),
-                Err(_) => {
-                    note_skip("Swoole's library in PROF_TEST_SWOOLE");
-                    None
-                }
+                Ok(path) => php.ini("extension", path),
+                Err(_) => skip("Swoole's library in PROF_TEST_SWOOLE"),
             },
         }
     }
@@ -41,7 +40,7 @@ impl Loop {
     }
 }
 
-/// Makes one test per loop, such as `name::swoole`, of each `fn name(it: Loop) -> Option<()>`.
+/// Makes one test per loop, such as `name::swoole`, of each `fn name(it: Loop)`.
 macro_rules! in_every_loop {
     ($($name:ident),+ $(,)?) => {$(
         mod $name {

@@ -9,7 +9,7 @@ use super::Loop;
 use super::follow::{ROUTES, assert_routes_are_apart};
 
 /// Runs a server with one worker, for which `setup` sets the handlers. It says `ready`, and stops at `/stop`.
-fn server(setup: &str) -> Option<(Php, SocketAddr)> {
+fn server(setup: &str) -> (Php, SocketAddr) {
     let address = free_address();
     let code = format!(
         r"$server = new Swoole\Http\Server('{}', {}, SWOOLE_PROCESS);
@@ -25,7 +25,7 @@ fn server(setup: &str) -> Option<(Php, SocketAddr)> {
         address.ip(),
         address.port()
     );
-    Some((Loop::Swoole.php(&code)?, address))
+    (Loop::Swoole.php(&code), address)
 }
 
 /// Sends all the requests before it reads any answer.
@@ -43,7 +43,7 @@ fn ask_at_once<'a>(address: SocketAddr, routes: impl IntoIterator<Item = &'a str
 #[test]
 fn fifty_overlapping_requests_in_one_worker_get_fifty_profiles() {
     for mode in [Mode::Sample, Mode::Trace] {
-        let Some((php, address)) = server(ROUTES) else { return };
+        let (php, address) = server(ROUTES);
         let mut running = php.ready_for(mode).spawn();
         running.wait_for_output("ready");
         ask_at_once(address, ["cart", "search"].repeat(25));
@@ -59,7 +59,7 @@ fn workers_and_task_workers_have_profiles_of_their_own(mode: Mode) {
         function in_task() { work(); return 1; } function in_worker() { work(); pause(50); }
         $server->on('task', 'in_task');
         function handle() { in_worker(); $GLOBALS['server']->taskwait(1, 30); }";
-    let Some((php, address)) = server(setup) else { return };
+    let (php, address) = server(setup);
     let mut running = php.mode(mode).spawn();
     running.wait_for_output("ready");
     ask_at_once(address, ["page"]);
@@ -96,7 +96,7 @@ fn hooked_functions_keep_their_frames() {
             curl_exec(curl_init('http://localhost:' . peer("HTTP/1.1 204 OK\r\nContent-Length: 0\r\n\r\n") . '/'));
         });"#;
     for mode in [Mode::Sample, Mode::Trace] {
-        let Some(php) = Loop::Swoole.php(code) else { return };
+        let php = Loop::Swoole.php(code);
         let profile = php.extension("igbinary").extension("redis").extension("curl").mode(mode).profile();
         for frames in ["usleep", "Redis::incr > INCR hits:*", "curl_exec", "[curl] localhost"] {
             assert!(profile.total(Metric::Suspended, frames) >= 45 * MS, "{frames}: {profile:?}");
