@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use prof_profile::Turn;
 use prof_recorder::{Clocks, CpuDebt, Tick, Ticks, Walk};
 use prof_vm::{Frame, Stack};
-use prof_zend::{CHECKED_READS, Live, request};
+use prof_zend::{Live, request};
 
 use super::mode::Switching;
 use super::{Session, Target, random};
@@ -94,14 +94,12 @@ impl Session {
 
     /// For the ticker.
     fn tick_in_lent_slot(&self, weight: Clocks) {
-        CHECKED_READS.is_granted();
-        self.probe.look(|request| {
-            let (Some(request), Some(mut state)) = (request, self.profile.state()) else { return };
-            let (state, now) = (&mut *state, self.profile.clocks());
-            state.memory.look(request, now.wall_ns, &mut state.recorder);
+        self.with_locks(|request, mut state, now| {
+            let (Some(request), state) = (request, &mut *state) else { return };
             state.ticks.borrow_slot(now, weight);
             self.tick(request, state, now);
             state.ticks.await_slot();
+            state.memory.look(request, now.wall_ns, &mut state.recorder);
             if !request.can_interrupt && self.mode.is_sampled() {
                 super::sampling::attribute_from_outside(&self.profile, request, state);
             }

@@ -13,7 +13,7 @@ use std::sync::{Arc, MutexGuard};
 use std::time::{Duration, Instant, SystemTime};
 
 use prof_profile::{Metric, Summary, dir};
-use prof_recorder::{Chunk, CpuDebt, Recorder, Ticks};
+use prof_recorder::{Chunk, Clocks, CpuDebt, Recorder, Ticks};
 use prof_zend::{CHECKED_READS, Probe, RequestView};
 
 pub use fibers::SharedTicks;
@@ -31,6 +31,8 @@ use crate::threads::{CpuClock, Task};
 const PERIOD_PER_FRAME: Duration = Duration::from_nanos(200);
 /// After this many nanoseconds without an answer, the ticker reads the stack itself for a batch.
 const PATIENCE_NS: u64 = 100_000_000;
+/// A reading of the clocks stands for the present for this many nanoseconds.
+const FRESH_NS: u64 = 20_000;
 
 /// A running request, as other threads see it.
 #[derive(Clone)]
@@ -131,17 +133,32 @@ impl Session {
         self.mode.attribute_ticks(&self.profile);
     }
 
+    /// For the ticker: runs `work` under the locks, with the request unless that has ended.
+    ///
+    /// PHP waits for those locks at markers and at switches of fibers, and a tick would find it there too often. So all
+    /// that is slow comes before them, and `work` should tick first.
+    fn with_locks(&self, work: impl FnOnce(Option<&RequestView>, MutexGuard<State>, Clocks)) {
+        CHECKED_READS.is_granted();
+        sampling::warm_up(&self.profile);
+        let before = self.profile.clocks();
+        self.probe.look(|request| {
+            let Some(state) = self.profile.state() else { return };
+            let has_waited = self.profile.elapsed_ns() > before.wall_ns + FRESH_NS;
+            work(request, state, if has_waited { self.profile.clocks() } else { before });
+        });
+    }
+
     /// The ticker's work on a request that is still running. Says whether the session's time is over.
-    fn look_at(&self, request: &RequestView, state: &mut State) -> bool {
-        let (profile, now) = (&*self.profile, self.profile.clocks());
+    fn look_at(&self, request: &RequestView, state: &mut State, now: Clocks) -> bool {
+        let profile = &*self.profile;
         let elapsed = Duration::from_nanos(now.wall_ns);
         let soon = elapsed + profile.leeway();
         let (is_over, is_batch_due) = (soon >= state.end, soon >= state.next_batch);
-        state.memory.look(request, now.wall_ns, &mut state.recorder);
         if soon >= Duration::from_nanos(state.ticks.due_ns()) {
             self.set_period(state, elapsed);
             self.tick(request, state, now);
         }
+        state.memory.look(request, now.wall_ns, &mut state.recorder);
         let unanswered_ns = state.ticks.unanswered_ns(now.wall_ns);
         let is_overdue = is_batch_due && (state.ticks.is_stuck() || unanswered_ns >= PATIENCE_NS);
         if (is_over || is_overdue || !request.can_interrupt) && self.mode.is_sampled() {
@@ -160,8 +177,7 @@ impl Session {
         is_over
     }
 
-    fn tick(&self, request: &RequestView, state: &mut State, now: prof_recorder::Clocks) {
-        sampling::warm_up(&self.profile, state);
+    fn tick(&self, request: &RequestView, state: &mut State, now: Clocks) {
         request.announce_tick();
         match self.profile.is_answering.load(Relaxed) {
             true => state.ticks.prolong_last(now),
@@ -178,7 +194,7 @@ impl Session {
     }
 
     /// Brings the summary up to now.
-    fn sum_up(&self, state: &mut State) -> prof_recorder::Clocks {
+    fn sum_up(&self, state: &mut State) -> Clocks {
         let now = self.profile.clocks();
         state.memory.add_point(now.wall_ns, &mut state.recorder);
         state.parks.count_open(now.wall_ns, &mut state.recorder.profile);
@@ -304,12 +320,9 @@ impl Task for Session {
     }
 
     fn run(&self) {
-        // Finding out may take a while, so it is done without a lock.
-        CHECKED_READS.is_granted();
-        self.probe.look(|request| {
-            let Some(mut state) = self.profile.state() else { return };
+        self.with_locks(|request, mut state, now| {
             let breakdown = services::breakdown().inspect(|why| state.recorder.summary.warn(&format!("{why}.")));
-            if request.filter(|_| breakdown.is_none()).is_none_or(|request| self.look_at(request, &mut state)) {
+            if request.filter(|_| breakdown.is_none()).is_none_or(|request| self.look_at(request, &mut state, now)) {
                 self.finish(state);
                 // PHP's thread takes the mode's hooks away.
                 request.inspect(|request| request.interrupt());

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
@@ -27,8 +27,6 @@ pub struct State {
     pub earlier_gc_runs: u32,
     /// The depth of the last stack that was walked.
     pub(super) depth: usize,
-    /// How many more ticks make a system call ahead of their copy.
-    pub(super) warm_ticks: u32,
     /// When the next batch is cut, and when the profile ends by itself, counted from its start.
     pub(super) next_batch: Duration,
     pub(super) end: Duration,
@@ -41,7 +39,7 @@ pub struct State {
 
 impl State {
     pub(super) fn new(recorder: Recorder, ticks: Ticks, data: ModeData, next_batch: Duration, end: Duration) -> Self {
-        let (memory, earlier_gc_runs, depth, warm_ticks, has_file) = Default::default();
+        let (memory, earlier_gc_runs, depth, has_file) = Default::default();
         let (parks, others_cpu_ns, paused_at_cpu_ns) = Default::default();
         Self {
             recorder,
@@ -50,7 +48,6 @@ impl State {
             memory,
             earlier_gc_runs,
             depth,
-            warm_ticks,
             next_batch,
             end,
             has_file,
@@ -64,6 +61,8 @@ impl State {
 pub struct RunningProfile {
     /// Set while PHP's thread answers an interrupt, where it shows a place that the program has not reached.
     pub(super) is_answering: AtomicBool,
+    /// How many more ticks make a system call ahead of their copy.
+    pub(super) warm_ticks: AtomicU32,
     pub(super) started: Instant,
     cpu_clock: CpuClock,
     cpu_at_start_ns: u64,
@@ -79,10 +78,11 @@ pub struct RunningProfile {
 impl RunningProfile {
     /// Its time begins now. `cpu_clock` is that of PHP's thread, and has just read `cpu_at_start_ns`.
     pub(super) fn new(state: State, (cpu_clock, cpu_at_start_ns): (CpuClock, u64), ticker: Arc<Ticker>) -> Self {
-        let (is_answering, due_ns, leeway_ns, is_finished) = Default::default();
+        let (is_answering, warm_ticks, due_ns, leeway_ns, is_finished) = Default::default();
         let (started, process, state) = (Instant::now(), state.recorder.summary.pid, Mutex::new(state));
         let profile = Self {
             is_answering,
+            warm_ticks,
             started,
             cpu_clock,
             cpu_at_start_ns,

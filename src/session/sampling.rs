@@ -1,5 +1,7 @@
 //! Times by sampling, which is what a mode gets unless it says otherwise.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use prof_profile::{Metric, NodeId};
 use prof_recorder::{Clocks, MarkerId, Opening, Walk};
 use prof_vm::{Function, Memory, Stack};
@@ -10,10 +12,9 @@ use super::running::{RunningProfile, State};
 /// For this many ticks after a copy that needed system calls, the next is expected to.
 const WARM_FOR: u32 = 16;
 
-/// After a sleep, the first system call takes so long that a fiber or generator may have left by its end. This comes
-/// before a tick is announced, as from then on PHP waits at its next switch of fibers, and would be found there.
-pub(super) fn warm_up(profile: &RunningProfile, state: &State) {
-    if state.warm_ticks > 0 {
+/// After a sleep, the first system call takes so long that a fiber or generator may have left by its end.
+pub(super) fn warm_up(profile: &RunningProfile) {
+    if profile.warm_ticks.load(Relaxed) > 0 {
         profile.checked_reader().inspect(|reader| _ = reader.try_once());
     }
 }
@@ -23,7 +24,8 @@ pub fn tick(profile: &RunningProfile, request: &RequestView, state: &mut State, 
     let reader = profile.checked_reader();
     let copy = request.copy_stack(reader.as_ref());
     request.interrupt();
-    state.warm_ticks = if request.was_slow(&copy) { WARM_FOR } else { state.warm_ticks.saturating_sub(1) };
+    let fewer = profile.warm_ticks.load(Relaxed).saturating_sub(1);
+    profile.warm_ticks.store(if request.was_slow(&copy) { WARM_FOR } else { fewer }, Relaxed);
     state.recorder.allow_for_jit(request.has_jit);
     if let Some(tick) = state.ticks.add(now, copy, 0).filter(|_| copy.is_closure) {
         state.recorder.name_leaf(tick, reader.as_ref());

@@ -139,8 +139,9 @@ fn share_that_may_be_on(profile: &Recorded, function: &str, line: u32) -> f64 {
 #[test]
 fn work_that_saves_no_position_is_within_the_range_that_is_shown() {
     require!(Native);
-    let arithmetic =
-        "$a = ($a*$a + $a*3 - $a*7 + $a*$a*$a - $a*5 + $a*$a*2 + $a*9 - $a*$a*4 + $a*11 - $a*13) * 0.0001 + 1.1;";
+    // It must take far longer than the rest of a round, and than one core takes to see what another has stored.
+    let terms = Vec::from_iter((1..=80).map(|term| format!("$a * $a * {term} - $a * {term}.5")));
+    let arithmetic = &*format!("$a = ({}) * 0.00001 + 1.1;", terms.join(" + "));
     for (before, hot) in [("$b = $b + 1;", arithmetic), ("mt_rand();", arithmetic), ("$b = $i;", "$c = $text . $text;")]
     {
         let code = format!(
