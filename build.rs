@@ -5,7 +5,7 @@ use std::process::{Command, exit};
 use std::{env, fs};
 
 /// What PHP can do, and the version from which it can.
-const CAPABILITIES: [(&str, u32); 16] = [
+const CAPABILITIES: [(&str, u32); 17] = [
     ("php_observers", 80000),
     ("php_union_types", 80000),
     ("php_string_filenames", 80100),
@@ -20,6 +20,7 @@ const CAPABILITIES: [(&str, u32); 16] = [
     ("php_compile_position", 80200),
     ("php_frameless_calls", 80400),
     ("php_lazy_objects", 80400),
+    ("php_builtin_cache_slots", 80400),
     ("php_ticks_in_shutdown", 80500),
     ("php_error_backtraces", 80500),
 ];

@@ -55,6 +55,15 @@ pub const fn entry<E: Extension>() -> Entry {
 
 static NEXT_POST_STARTUP: Slot<Option<unsafe extern "C" fn() -> c_int>> = Slot::new(None);
 
+#[cfg(php_builtin_cache_slots)]
+static REGISTERED: Slot<*mut Entry> = Slot::new(std::ptr::null_mut());
+
+/// PHP's own copy of our entry, once that has started.
+#[cfg(php_builtin_cache_slots)]
+pub(crate) fn registered() -> *mut Entry {
+    REGISTERED.get()
+}
+
 extern "C" fn startup<E: Extension>(extension: *mut Entry) -> c_int {
     guard::install();
     callback(E::NAME, "startup (zend_extension)", || ());
@@ -71,6 +80,8 @@ extern "C" fn startup<E: Extension>(extension: *mut Entry) -> c_int {
         #[cfg(not(php_observers))]
         let word = sys::zend_get_resource_handle(extension);
         reserved::set_index(word);
+        #[cfg(php_builtin_cache_slots)]
+        REGISTERED.set(extension);
         NEXT_POST_STARTUP.set(sys::zend_post_startup_cb);
         sys::zend_post_startup_cb = Some(post_startup::<E>);
         sys::zend_startup_module(module::entry::<E>())

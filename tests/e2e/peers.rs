@@ -62,4 +62,27 @@ fn a_profile_warns_of_xdebug_and_pcov_only_while_they_are_active() {
     }
 }
 
+/// Before 8.4.24 and 8.5.9, the JIT takes an observer's slot for built-in functions for that of the others.
+#[test]
+fn a_trace_survives_the_jit_beside_an_extension_that_reserves_cache_slots() {
+    require!(Since(80400));
+    let code = "class A { function f() { return 1; } } class B { function f() { return 2; } }
+        class C { function f() { return 3; } } class D { function f() { return 4; } }
+        function total($all) { for ($sum = $i = 0; $i < 4000; $i++) { $sum += $all[$i % 4]->f(); } return $sum; }
+        report([total([new A, new B, new C, new D]), jit_is_on(), get_loaded_extensions(true)]);";
+    for (user, builtin) in [("1", "0"), ("0", "2")] {
+        let beside = |kind| {
+            let php = Php::code(code).jit().mode(Mode::Trace).env("USER_SLOTS", user).env("BUILTIN_SLOTS", builtin);
+            let library = php.scratch.library("slots");
+            php.ini(kind, library.display())
+        };
+        for php in [beside("extension"), beside("zend_extension"), beside("zend_extension").load_last()] {
+            let ran = php.run().clean();
+            assert_eq!(ran.json().as_array().unwrap()[..2], [json!(10_000), json!(true)]);
+            assert_eq!(ran.json()[2].to_string().matches("prof").count(), 1, "{}", ran.json());
+            assert_eq!(["A", "D"].map(|class| ran.profile().calls(&format!("total > {class}::f"))), [1000; 2]);
+        }
+    }
+}
+
 in_every_mode!(xdebug, excimer, tideways);

@@ -4,6 +4,8 @@ mod hooks;
 #[cfg(php_observers)]
 mod observer;
 mod overrides;
+#[cfg(php_builtin_cache_slots)]
+mod slots;
 
 pub use hooks::Hooks;
 
@@ -20,6 +22,8 @@ pub const DESCRIPTION: &str = if cfg!(php_observes_builtins) {
 pub fn register<H: Hooks>() {
     #[cfg(php_observers)]
     observer::register::<H>();
+    #[cfg(php_builtin_cache_slots)]
+    slots::align_after_startup();
     overrides::install::<H>(!cfg!(php_observes_builtins), !cfg!(php_observers));
 }
 
