@@ -44,7 +44,7 @@ enum Format {
     Pprof,
     /// JSON for speedscope
     Speedscope,
-    /// For KCachegrind, PhpStorm and callgrind_annotate
+    /// For KCachegrind and callgrind_annotate
     Callgrind,
     /// Trace events, for Perfetto and Chrome's developer tools
     Chrome,

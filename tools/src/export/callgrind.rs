@@ -1,4 +1,4 @@
-//! Valgrind's callgrind format, for KCachegrind, PhpStorm and `callgrind_annotate`.
+//! Valgrind's callgrind format, for KCachegrind and `callgrind_annotate`.
 
 use std::hash::Hash;
 use std::io::{self, Write};
@@ -127,7 +127,7 @@ impl Names<'_> {
         let view = self.view;
         let file = routine.function().and_then(|id| view.stacks[id].file);
         // `???` is the format's word for no file.
-        let path = || file.map_or("???".into(), |file| text::safe(&view.stacks[file].path));
+        let path = || file.map_or("???".into(), |file| uncuttable(text::safe(&view.stacks[file].path)));
         let name = || match routine {
             Routine::Root => "[all]".into(),
             Routine::Function(id) => view.name(id).into(),
@@ -136,6 +136,12 @@ impl Names<'_> {
         writeln!(out, "{file_key}={}", numbered(&mut self.files, file, path))?;
         writeln!(out, "{routine_key}={}", numbered(&mut self.routines, routine, name))
     }
+}
+
+/// `callgrind_annotate` cuts its working directory off a caller's path but not off a callee's, and then takes one
+/// function for two. No directory is the start of `/./app/index.php`, which is still the same file from anywhere.
+fn uncuttable(path: String) -> String {
+    if path.starts_with('/') { format!("/.{path}") } else { path }
 }
 
 fn numbered<K: Eq + Hash>(known: &mut FxHashMap<K, usize>, key: K, name: impl FnOnce() -> String) -> String {

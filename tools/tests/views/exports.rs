@@ -96,8 +96,24 @@ fn callgrind_keeps_a_script_apart_from_its_compilation() {
     let place = Place::of(Sketch::new(Mode::Sample).timed(&[("[compile] > /a.php", 1), ("/a.php #2", 3)]));
     place.prof("export --format callgrind -o out");
     let listed = place.tool("callgrind_annotate", "--inclusive=yes --show=wall --show-percs=no --auto=no out");
-    assert_has(&listed, "3,000,000 /a.php:/a.php\n");
-    assert_has(&listed, "1,000,000 /a.php:[compile] /a.php\n");
+    assert_has(&listed, "3,000,000 /./a.php:/a.php\n");
+    assert_has(&listed, "1,000,000 /./a.php:[compile] /a.php\n");
+}
+
+#[test]
+fn callgrind_annotate_lists_a_function_once_in_the_folder_of_its_source() {
+    let place = Place::new();
+    let [index, cart] = ["index.php", "Cart.php"].map(|name| place.as_ref().canonicalize().unwrap().join(name));
+    fs::write(&index, "<?php\ntotal();\n").unwrap();
+    fs::write(&cart, "<?php\nfunction total() {\n    return md5('');\n}\n").unwrap();
+    let total = format!("{} #2 > total @{}:2 #3", index.display(), cart.display());
+    Sketch::new(Mode::Sample).timed(&[(&total, 3), (&format!("{total} > md5"), 4)]).save(&place);
+    place.prof("export --format callgrind -o out");
+    let listed = place.tool("callgrind_annotate", "--inclusive=yes --threshold=100 --show=wall --show-percs=no out");
+    let rows = Vec::from_iter(listed.lines().filter(|line| line.ends_with("Cart.php:total") && !line.contains("=>")));
+    assert_eq!(rows.len(), 1, "{listed}");
+    assert_has(rows[0], "7,000,000 ");
+    assert_has(&listed, "3,000,000 return md5('');");
 }
 
 #[test]
