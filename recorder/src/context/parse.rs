@@ -13,6 +13,8 @@ const FILTERS: [(&str, Filter); 6] = [
     ("route", Filter::Route),
 ];
 
+const OTHER_QUOTES: [char; 6] = ['\'', '“', '”', '„', '‘', '’'];
+
 impl Default for Rules {
     fn default() -> Self {
         Self::new(b"").0
@@ -23,7 +25,12 @@ impl Rules {
     /// `own` is the text of the user's file. Each of its faults comes with the number of its line.
     pub fn new(own: &[u8]) -> (Self, Vec<(usize, String)>) {
         let mut rules = Self { frames: Vec::new(), endpoints: Vec::new() };
-        let faults = add(&mut rules, &String::from_utf8_lossy(own));
+        let faults = match own {
+            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
+                vec![(1, "the whole file is UTF-16, and must be saved as UTF-8".into())]
+            }
+            _ => add(&mut rules, &String::from_utf8_lossy(own)),
+        };
         let ours = add(&mut rules, include_str!("builtin.rules"));
         debug_assert_eq!(ours, []);
         (rules, faults)
@@ -32,15 +39,19 @@ impl Rules {
 
 /// Adds the good rules, and gives the line and the fault of each bad one.
 fn add(rules: &mut Rules, text: &str) -> Vec<(usize, String)> {
-    let lines = text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'));
+    // Files that were joined have a byte order mark in the middle.
+    let lines = text.lines().flat_map(|line| line.split('\r')).map(|line| line.trim_start_matches('\u{feff}'));
     (1..).zip(lines).filter_map(|(number, line)| Some((number, add_line(rules, line).err()?))).collect()
 }
 
 fn add_line(rules: &mut Rules, line: &str) -> Result<(), String> {
     let words = words(line)?;
+    if words.iter().any(|word| word.contains(char::REPLACEMENT_CHARACTER)) {
+        return Err("the file must be saved as UTF-8".into());
+    }
     let (subject, kind, rest) = match &words[..] {
         [] => return Ok(()),
-        [subject, kind, rest @ ..] => (subject.trim_start_matches('\\'), kind.to_ascii_lowercase(), rest),
+        [subject, kind, rest @ ..] => (&*plain_name(subject), kind.to_ascii_lowercase(), rest),
         [_] => return Err("a rule needs a function, a kind and a value, such as: do_action hook arg0".into()),
     };
     let (text, parameters) = expression(rest)?;
@@ -63,8 +74,7 @@ fn add_line(rules: &mut Rules, line: &str) -> Result<(), String> {
         rules.endpoints.push(EndpointRule { subject: endpoint_subject(subject)?, text, parameters });
         return Ok(());
     };
-    let name = subject.trim_end_matches("()");
-    let (class, function) = name.split_once("::").map_or((None, name), |(class, method)| (Some(class), method));
+    let (class, function) = subject.split_once("::").map_or((None, subject), |(class, method)| (Some(class), method));
     let is_class = class.is_none_or(|class| is_name(class.trim_start_matches('*')));
     if !is_class || !(is_name(function) || class.is_some() && function == "*") {
         return Err(format!("{subject} is neither a function nor a Class::method"));
@@ -77,10 +87,15 @@ fn add_line(rules: &mut Rules, line: &str) -> Result<(), String> {
     Ok(())
 }
 
-/// A text in double quotes is one word, and keeps them. `#` begins a comment.
+/// Takes a name as PHP's code, strings and error messages spell it: `\App\\Bus->send()`.
+fn plain_name(typed: &str) -> String {
+    typed.trim_start_matches('\\').trim_end_matches("()").replace("\\\\", "\\").replace("->", "::")
+}
+
+/// A text in double quotes is one word, and keeps them. `#`, `;` and `//` begin a comment.
 fn words(line: &str) -> Result<Vec<&str>, String> {
     let (mut words, mut rest) = (Vec::new(), line.trim());
-    while !rest.is_empty() && !rest.starts_with(['#', ';']) {
+    while !rest.is_empty() && !rest.starts_with(['#', ';']) && !rest.starts_with("//") {
         let len = match rest.strip_prefix('"') {
             Some(text) => text.find('"').ok_or("a closing \" is missing")? + 2,
             None => rest.find(char::is_whitespace).unwrap_or(rest.len()),
@@ -98,13 +113,13 @@ fn expression(words: &[&str]) -> Result<(Expression, Option<Path>), String> {
     while let Some(&word) = words.next() {
         let mut operand = || words.next().ok_or_else(|| format!("a value must follow {word}"));
         if word.eq_ignore_ascii_case("if") {
-            let test = operand()?;
-            let (value, equals) = test.split_once('=').map_or((*test, None), |(value, it)| (value, Some(it.into())));
-            text.conditions.push(Condition { path: path(value)?, equals });
+            text.conditions.push(condition(operand()?)?);
         } else if word.eq_ignore_ascii_case("with") {
             parameters = Some(path(operand()?)?);
         } else if word.starts_with('"') {
             text.parts.push(Part::Literal(word.trim_matches('"').into()));
+        } else if word.starts_with(OTHER_QUOTES) {
+            return Err("a text must stand in straight double quotes".into());
         } else if let Some((value, name)) = word.split_once("::") {
             let known = FILTERS.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
             let fault = || format!("::{name} is none of ::{}", FILTERS.map(|(name, _)| name).join(", ::"));
@@ -114,6 +129,18 @@ fn expression(words: &[&str]) -> Result<(Expression, Option<Path>), String> {
         }
     }
     Ok((text, parameters))
+}
+
+/// `VALUE` or `VALUE=text`. As in PHP, there may be more than one `=`, and quotes around the text.
+fn condition(test: &str) -> Result<Condition, String> {
+    let Some((value, typed)) = test.split_once('=') else { return Ok(Condition { path: path(test)?, equals: None }) };
+    let typed = typed.trim_start_matches('=');
+    let text =
+        ['"', '\''].into_iter().find_map(|quote| typed.strip_prefix(quote)?.strip_suffix(quote)).unwrap_or(typed);
+    if typed.is_empty() || text.starts_with('"') || text.starts_with(OTHER_QUOTES) {
+        return Err("a condition is one word without spaces, as in: if this.state=open".into());
+    }
+    Ok(Condition { path: path(value)?, equals: Some(text.into()) })
 }
 
 fn path(text: &str) -> Result<Path, String> {
@@ -127,6 +154,9 @@ fn path(text: &str) -> Result<Path, String> {
     };
     let root = root.ok_or_else(|| format!("{text} must begin with this, a $variable or an argument such as arg0"))?;
     let members = Vec::from_iter(steps.map(String::from));
+    if let Some(stray) = text.chars().find(|it| ",;#!\"".contains(*it)) {
+        return Err(format!("{text} cannot hold {stray}, and only spaces part the words of a rule"));
+    }
     if members.iter().any(|member| member.is_empty() || member.contains(['(', '[', '$'])) {
         return Err(format!("only names of properties and keys can follow the dots in {text}, as no code is run"));
     }
@@ -166,6 +196,40 @@ mod tests {
     fn a_file_may_be_saved_in_any_usual_way() {
         let text = "\u{feff}# Ours\r\n\r\n\\App\\Bus::send()\tJOB  Arg0->name \" # \" $this.id::INT # why\r\n$page endpoint this";
         assert_eq!(read(text), (2, vec![]));
+    }
+
+    #[test]
+    fn a_rule_may_be_spelt_as_in_php() {
+        for line in [
+            "App\\Bus::send job arg0 if this.state=open",
+            "# Ours\n\u{feff}App\\Bus::send job arg0 if this.state=open",
+            "\\\\App\\\\Bus->send() job arg0 if $this->state==\"open\" // why",
+            "App\\Bus::send job arg0 if this.state==='open'",
+        ] {
+            let (rules, faults) = Rules::new(line.as_bytes());
+            assert_eq!(faults, [], "{line}");
+            assert!(rules.frames[0].is_for(Some(b"App\\Bus"), b"send"), "{line}");
+            let [Condition { path, equals }] = &rules.frames[0].text.conditions[..] else { panic!("{line}") };
+            assert_eq!((&*path.members[0], equals.as_deref()), ("state", Some("open")), "{line}");
+        }
+    }
+
+    #[test]
+    fn a_fault_names_its_cause() {
+        let utf16 = Vec::from_iter("\u{feff}a hook arg0\r\nb hook arg0\r\n".encode_utf16().flat_map(u16::to_le_bytes));
+        for (text, cause) in [
+            (&*utf16, "UTF-16"),
+            (b"# f\xfcr\nrun hook \"f\xfcr \" arg0", "UTF-8"),
+            ("run hook “for ” arg0".as_bytes(), "straight double quotes"),
+            (b"run hook 'for ' arg0", "straight double quotes"),
+            (b"run hook arg0.name, arg1", "cannot hold ,"),
+            (b"run hook arg0.name;", "cannot hold ;"),
+            (b"run hook arg0 if arg1.state!=open", "cannot hold !"),
+            (b"run hook arg0 if arg1=\"two words\"", "without spaces"),
+        ] {
+            let faults = Rules::new(text).1;
+            assert!(matches!(&faults[..], [(_, fault)] if fault.contains(cause)), "{faults:?}");
+        }
     }
 
     #[test]

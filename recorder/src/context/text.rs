@@ -31,7 +31,7 @@ pub trait Scope<M: Memory> {
             (Some(value), None) => value.is_true(),
             (Some(Data::Text(text)), Some(wanted)) => text.is(wanted.as_bytes()),
             (Some(Data::Int(int)), Some(wanted)) => wanted.parse() == Ok(int),
-            (Some(Data::Bool(bool)), Some(wanted)) => wanted.parse() == Ok(bool),
+            (Some(Data::Bool(bool)), Some(wanted)) => wanted.eq_ignore_ascii_case(if bool { "true" } else { "false" }),
             _ => false,
         }
     }

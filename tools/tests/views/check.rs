@@ -68,6 +68,38 @@ fn a_budget_that_says_nothing_sure_never_passes() {
 }
 
 #[test]
+fn a_budget_file_may_be_saved_and_typed_in_any_usual_way() {
+    let place = Place::of(traced("/shop", 21));
+    let attempt = |content: &[u8]| {
+        fs::write(place.join("prof.toml"), content).unwrap();
+        place.attempt("check .")
+    };
+    let clean = "[[budget]]\nfunction = 'PDO::query'\nmax = 20\noptional = true\n";
+    let expected = attempt(clean.as_bytes());
+    assert_has(&expected.1, "BROKEN PDO::query (prof.toml:1): 21 calls");
+    for content in [
+        format!("\u{feff}{}", clean.replace('\n', " \r\n\r\n")),
+        clean.trim_end().replace("20", "\" 20\""),
+        format!("{clean}url = ' /SHOP '\nmode = 'Trace'\nmetric = 'CALLS'"),
+        format!("{clean}name = ''\nurl = ''\nlabel = ''"),
+    ] {
+        assert_eq!(attempt(content.as_bytes()), expected, "{content}");
+    }
+    for (content, cause) in [
+        (format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect(), "is not UTF-8"),
+        ([clean.as_bytes(), b"name = 'caf\xe9'"].concat(), "is not UTF-8"),
+        (clean.replace("[[budget]]", "[budget]").into(), "in two brackets"),
+        (clean.replace("max = 20", "max_increase = 2.5%").into(), "in straight quotes"),
+        (clean.replace("'PDO::query'", "“PDO::query”").into(), "in straight quotes"),
+        (clean.replace("max", "Max").into(), "unknown field `Max`"),
+    ] {
+        let (code, said) = attempt(&content);
+        assert_eq!(code, 2, "{said}");
+        assert_has(&said, cause);
+    }
+}
+
+#[test]
 fn a_profile_that_says_nothing_sure_never_passes() {
     let unfinished = traced("/", 1).and(|summary| summary.finished = false);
     let died = traced("/", 1).and(|summary| summary.outcome = Outcome::Fatal as i32);

@@ -53,11 +53,11 @@ pub struct Budget {
 
 pub fn read(path: &Path) -> Result<Vec<Budget>> {
     let name = text::path(path);
-    let content = fs::read_to_string(path).with_context(|| format!("cannot read the budgets in {name}"))?;
-    let file: File = toml::from_str(&content).map_err(|cause| {
-        let is_escape = cause.message().contains("escape") || cause.message().contains("unicode");
-        anyhow!("{name}: {}{}", cause.to_string().trim_end(), if is_escape { QUOTES } else { "" })
-    })?;
+    let content = fs::read(path).with_context(|| format!("cannot read the budgets in {name}"))?;
+    let content =
+        String::from_utf8(content).map_err(|_| anyhow!("{name} is not UTF-8, as TOML must be. Save it as that."))?;
+    let file: File = toml::from_str(&content)
+        .map_err(|cause| anyhow!("{name}: {}{}", cause.to_string().trim_end(), advice(cause.message())))?;
     ensure!(!file.budget.is_empty(), "{name} has no [[budget]]. `prof help check` shows one.");
     let budget = |typed: Spanned<Typed>| {
         let place = format!("{name}:{}", content[..typed.span().start].matches('\n').count() + 1);
@@ -68,8 +68,23 @@ pub fn read(path: &Path) -> Result<Vec<Budget>> {
 
 const QUOTES: &str = "\nPut a name that has backslashes in single quotes: 'App\\Repo::find'.";
 
+/// What to do about a fault for which TOML's own words are of little help.
+fn advice(fault: &str) -> &'static str {
+    match fault {
+        _ if fault.contains("escape") || fault.contains("unicode") => QUOTES,
+        _ if fault.contains("expected a sequence") => "\nBegin each budget with [[budget]], in two brackets.",
+        _ if fault.contains("invalid float") || fault.contains("must be quoted") => {
+            "\nPut a text, or a number that has a unit, in straight quotes: \"10%\"."
+        }
+        _ => "",
+    }
+}
+
 impl Budget {
-    fn new(typed: Typed, place: &str) -> Result<Self> {
+    fn new(mut typed: Typed, place: &str) -> Result<Self> {
+        for text in [&mut typed.name, &mut typed.url, &mut typed.label] {
+            *text = text.as_deref().map(str::trim).filter(|text| !text.is_empty()).map(str::to_owned);
+        }
         ensure!(typed.max.is_some() || typed.max_increase.is_some(), "a budget needs `max` or `max_increase`");
         if let Some(function) = &typed.function {
             ensure!(!function.trim().is_empty(), "`function` is empty; leave it out to judge the whole request");
@@ -109,7 +124,7 @@ fn limit(max: &Value, metric: Option<Metric>) -> Result<u64> {
     match metric.map_or(Unit::Count, Unit::of) {
         Unit::Count => number.with_context(|| {
             format!(
-                "max = {typed} is no count. For a time or a size, add metric = \"wall\", \"cpu\", \"peak\" or \"alloc\""
+                "max = {typed} is no count, such as 1000. For a time or a size, add metric = \"wall\", \"cpu\", \"peak\" or \"alloc\""
             )
         }),
         // A bare 64 is more likely to mean megabytes or milliseconds than bytes or nanoseconds.
