@@ -17,6 +17,7 @@ mod parks;
 mod places;
 mod recorder;
 pub mod redact;
+pub mod sql_calls;
 mod symbols;
 mod ticks;
 mod waits;

@@ -15,6 +15,8 @@ pub mod layout;
 mod lines;
 pub mod memory;
 pub mod opcode;
+#[cfg(target_os = "linux")]
+mod slice;
 
 #[cfg(target_os = "linux")]
 pub use checked::CheckedReader;
@@ -24,3 +26,5 @@ pub use frame::{Frame, MAX_DELEGATORS, Stack};
 pub use function::{CodeId, Description, Function, Identity};
 pub use layout::Layout;
 pub use memory::{Engine, Memory};
+#[cfg(target_os = "linux")]
+pub use slice::ask_for_short_slice;

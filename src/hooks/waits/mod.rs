@@ -108,7 +108,7 @@ fn open(Wait { targets, is_counted }: &Wait) -> Option<MarkerId> {
 impl Role {
     fn enter(self, call: Call, state: &mut State) -> Option<Wait> {
         match self {
-            Self::Sql(role) => role.enter(call, &mut state.sql, &mut state.targets),
+            Self::Sql(role) => sql::enter(role, call, &mut state.sql, &mut state.targets),
             Self::Cache(role) => role.enter(call, &mut state.mongo, &mut state.targets),
             Self::Curl(role) => role.enter(call, &mut state.curl, &mut state.targets),
             Self::Stream(role) => role.enter(call, &mut state.streams, &mut state.targets),
@@ -128,7 +128,7 @@ impl Role {
         // The arguments still say what the call has prepared or opened.
         let target = |state: &mut State| self.enter(call, state)?.targets.pop();
         match self {
-            Self::Sql(role @ sql::Role::Prepare(..)) => role.leave(call, result, target(state), &mut state.sql),
+            Self::Sql(role @ sql::Role::Prepare(..)) => sql::leave(role, call, result, target(state), &mut state.sql),
             Self::Curl(role) => role.leave(call, result, &mut state.curl),
             Self::Stream(streams::Role::Open(_) | streams::Role::Connect(..) | streams::Role::Run) => {
                 streams::note_opened(call, result, &target(state)?, &mut state.streams)

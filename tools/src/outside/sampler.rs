@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use anyhow::Result;
-use nix::libc;
 use prof_profile::dir;
 
 use super::cpu::CpuMeter;
@@ -181,15 +180,6 @@ fn is_profiling_itself(Worker { process, php, .. }: &Worker) -> bool {
 /// With the usual slack, the kernel would wake this thread together with PHP's own timers. With the usual slice, a busy
 /// processor would be ours mostly when PHP leaves it. Either way, ticks would favour PHP's waits.
 fn wake_on_time() {
-    const KEEP_POLICY: u64 = 0x08;
     let _ = nix::sys::prctl::set_timerslack(1);
-    let size = size_of::<libc::sched_attr>() as u32;
-    // SAFETY: the attributes are plain numbers, and both calls touch no more of them than their size.
-    unsafe {
-        let mut attributes: libc::sched_attr = std::mem::zeroed();
-        if libc::syscall(libc::SYS_sched_getattr, 0, &raw mut attributes, size, 0) == 0 {
-            (attributes.sched_flags, attributes.sched_runtime) = (KEEP_POLICY, 100_000);
-            libc::syscall(libc::SYS_sched_setattr, 0, &raw const attributes, 0);
-        }
-    }
+    prof_vm::ask_for_short_slice();
 }

@@ -1,6 +1,7 @@
 //! The SQL statement that a built-in function is running, from its arguments.
 
-use prof_recorder::redact::{self, Dialect, Dialect::*};
+use prof_recorder::redact::{self, Dialect};
+use prof_recorder::sql_calls::{self, Role};
 use prof_vm::data::Data;
 use prof_vm::{Frame, field, memory, offset};
 
@@ -19,24 +20,18 @@ pub fn shape(worker: &Worker, name: &[u8], frame: Frame<View>, memory: View) -> 
     let argument = |index| frame.builtin_argument(index)?.text();
     // The connection may be left out.
     let of_postgres = |index: u32| argument(index + u32::from(argument(0).is_none()));
-    let (text, dialect) = match name {
-        b"PDO::query" | b"PDO::exec" | b"PDO::prepare" => {
+    let (text, dialect) = match sql_calls::role_of(name)? {
+        Role::Query(dialect, index) | Role::Prepare(dialect, index, _) => (argument(index), dialect),
+        Role::PdoQuery | Role::PdoPrepare => {
             (argument(0), dialect_of(word(this()?.wrapping_sub(fields.pdo_object), 0)))
         }
-        b"PDOStatement::execute" => {
+        Role::PdoExecute => {
             let connection = word(this()?.wrapping_sub(fields.statement_object), fields.statement_pdo);
             (Data::Object(frame.this()?).member(b"queryString")?.text(), dialect_of(connection))
         }
-        b"SQLite3::query" | b"SQLite3::querySingle" | b"SQLite3::exec" | b"SQLite3::prepare" => (argument(0), Sqlite),
-        b"pg_query" | b"pg_exec" | b"pg_query_params" => (of_postgres(0), Postgres),
-        b"pg_prepare" => (of_postgres(1), Postgres),
-        // As a function, it has the connection first.
-        _ => match name.strip_prefix(b"mysqli::").or(name.strip_prefix(b"mysqli_"))? {
-            b"query" | b"real_query" | b"multi_query" | b"execute_query" | b"prepare" => {
-                (argument(name.starts_with(b"mysqli_").into()), MySql)
-            }
-            _ => return None,
-        },
+        Role::PgQuery => (of_postgres(0), Dialect::Postgres),
+        Role::PgPrepare => (of_postgres(1), Dialect::Postgres),
+        _ => return None,
     };
     let (text, start) = (text?.address(), offset!(memory, zend_string.val));
     let len = field!(memory, text, zend_string.len)?.min(redact::MAX_TEXT + 1);
