@@ -22,7 +22,7 @@ pub struct Criteria {
     /// Only those of this endpoint, such as 'GET /orders/{id}'. * stands for any text, and the method may be left out
     #[arg(long, value_name = "PATTERN", help_heading = "Selection")]
     pub endpoint: Option<String>,
-    /// Only those whose URL, or else script, holds this text. With a *, the whole URL must match
+    /// Only those whose URL, or else script, holds this text. With a *, the whole URL must match; / is the home page
     #[arg(long, value_name = "TEXT", help_heading = "Selection")]
     pub url: Option<String>,
     /// Only those with this label. May be repeated; the value may hold a *
@@ -90,19 +90,29 @@ fn has_url(summary: &Summary, wanted: &str) -> bool {
 }
 
 /// Text that a URL holds or, if it has a `*`, a pattern for all of it. `é` and `%C3%A9` are the same.
-pub struct UrlPattern(Wildcard);
+pub enum UrlPattern {
+    /// With any query. Every URL holds a slash, so one alone can mean nothing else.
+    HomePage,
+    Other(Wildcard),
+}
 
 impl UrlPattern {
     pub fn new(typed: &str) -> Self {
         // A URL that was pasted from a browser has a scheme and a host, which profiles do not store.
         let path = typed.split_once("://").map_or(typed, |(_, rest)| rest.find('/').map_or("/", |at| &rest[at..]));
+        if path == "/" {
+            return Self::HomePage;
+        }
         let decoded = percent_decode_str(path).decode_utf8_lossy();
         let pattern = if path.contains('*') { decoded.into_owned() } else { format!("*{decoded}*") };
-        Self(Wildcard::new_case_insensitive(&pattern))
+        Self::Other(Wildcard::new_case_insensitive(&pattern))
     }
 
     pub fn matches(&self, url: &str) -> bool {
-        self.0.matches(&percent_decode_str(url).decode_utf8_lossy())
+        match self {
+            Self::HomePage => url.split('?').next() == Some("/"),
+            Self::Other(wildcard) => wildcard.matches(&percent_decode_str(url).decode_utf8_lossy()),
+        }
     }
 }
 

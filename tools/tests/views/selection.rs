@@ -29,6 +29,8 @@ fn criteria_select_and_what_they_select_is_merged() {
         ("--endpoint /", 1000),
         ("--endpoint '/C*'", 10),
         ("--url /shop", 101),
+        ("--url /", 1000),
+        ("--url https://example.com", 1000),
         ("--url https://example.com/shop?page=2", 1),
         ("--label route", 10),
         ("--label 'route=cart.*'", 10),

@@ -64,10 +64,6 @@ impl Word {
 
     fn is_in(&self, row: &Row) -> bool {
         let url = without_method(&row.request);
-        // Every URL holds a slash, so one alone can only mean the home page.
-        if self.lower == "/" {
-            return url.split('?').next() == Some("/");
-        }
         let method = row.request[..row.request.len() - url.len()].trim_end();
         let others = [method, row.mode, &row.status].into_iter().chain(row.labels.split(' '));
         self.lower.len() >= SHORTEST_ID && fits_id(&row.key, &self.lower)
