@@ -13,6 +13,7 @@ mod correction;
 pub mod dir;
 pub mod duration;
 pub mod endpoint;
+mod groups;
 pub mod heap;
 mod lanes;
 mod lot;
@@ -35,6 +36,7 @@ mod write;
 
 pub use batch::{Batch, OpCounts};
 pub use builder::ProfileBuilder;
+pub use groups::Groups;
 pub use lanes::{Park, Turn, fold_parks};
 pub use metric::Metric;
 pub use node_set::NodeSet;

@@ -63,15 +63,6 @@ impl Recording {
         });
         self.lots.retain_mut(|lot| positions[lot.run].map(|position| lot.run = position).is_some());
     }
-
-    /// A copy of a roll-up with only the group at this position.
-    pub fn group(&self, position: usize) -> Self {
-        let lots = self.lots.iter().filter(|lot| lot.run == position).cloned().collect();
-        let mut copy = Self { summary: self.summary.clone(), state: self.state, sum: self.sum.clone(), lots };
-        let mut positions = 0..;
-        copy.retain_groups(|_| positions.next() == Some(position));
-        copy
-    }
 }
 
 /// Reads a whole file, waiting briefly if its writer is still at work.

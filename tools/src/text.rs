@@ -11,6 +11,10 @@ use prof_profile::{Metric, Summary};
 /// One line that a terminal shows as it is, and that XML can hold once escaped. Control characters, those that
 /// reorder text, and bytes that are not UTF-8 become escapes such as `\n` and `\xff`.
 pub fn safe(bytes: impl AsRef<[u8]>) -> String {
+    let is_plain = bytes.as_ref().iter().all(|byte| matches!(byte, b' '..=b'~'));
+    if is_plain && let Ok(plain) = str::from_utf8(bytes.as_ref()) {
+        return plain.to_owned();
+    }
     let mut shown = String::with_capacity(bytes.as_ref().len());
     for chunk in bytes.as_ref().utf8_chunks() {
         for c in chunk.valid().chars() {

@@ -1,7 +1,9 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use prof_profile::rollup::{MAX_ENDPOINTS, Rollup};
-use prof_profile::{Batch, Function, Kind, Label, Metric, Profile, ProfileBuilder, Recording, Summary, endpoint, read};
+use prof_profile::{
+    Batch, Function, Groups, Kind, Label, Metric, Profile, ProfileBuilder, Recording, Summary, endpoint, read,
+};
 use proptest::collection::vec;
 use proptest::prelude::*;
 
@@ -47,6 +49,29 @@ proptest! {
             *value = exact;
         }
         prop_assert_eq!(found, expected);
+    }
+
+    #[test]
+    fn a_group_that_is_taken_out_has_its_own_stacks_and_no_others(requests in vec((0..4u8, model::steps(8)), 1..20)) {
+        let filled = || {
+            let mut rollup = Rollup::default();
+            for (page, mut steps) in requests.clone() {
+                steps.retain(|step| !matches!(step, Step::EndBatch));
+                rollup.add(request(&format!("/page{page}"), 100, 200), model::record(&steps).remove(0)).unwrap();
+            }
+            stored(rollup)
+        };
+        let groups = Vec::from_iter(Groups::from(filled()).iter());
+        prop_assert_eq!(groups.len(), filled().summary.groups.len());
+        for group in groups {
+            let mut expected = filled();
+            expected.retain_groups(|other| other.endpoint == group.summary.endpoint);
+            let [found, expected] = [group, expected].map(Profile::from);
+            prop_assert_eq!(&found.runs[0].summary, &expected.runs[0].summary);
+            prop_assert_eq!(Content::of(&found), Content::of(&expected));
+            let used = BTreeSet::from_iter(found.stacks.nodes().iter().map(|node| node.frame.0));
+            prop_assert_eq!(found.stacks.frames().len(), used.len());
+        }
     }
 
     #[test]

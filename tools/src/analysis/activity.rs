@@ -6,7 +6,7 @@
 use prof_profile::{Kind, Metric};
 
 use super::Analysis;
-use super::words::FunctionSet;
+use super::words::NameList;
 use crate::view::{View, add};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,13 +30,14 @@ const COMPUTING: &str = "array_* str* preg_* mb_* substr* json_* ctype_* iconv* 
 const BLOCKING: &str = "sleep usleep time_nanosleep time_sleep_until flock sem_acquire msg_receive stream_* socket_* \
     curl_* pcntl_*wait* session_start mail mb_send_mail";
 
-pub(super) fn of_nodes(view: &View) -> Vec<Activity> {
-    let (computing, blocking) = (FunctionSet::named(view, COMPUTING), FunctionSet::named(view, BLOCKING));
+/// For each node, what PHP was doing while that stack ran.
+pub fn activities(view: &View) -> Vec<Activity> {
+    let [computing, blocking] = [COMPUTING, BLOCKING].map(NameList::new);
     let mut of_function =
         Vec::from_iter(view.function_ids().map(|id| match (view.stacks[id].kind, &*view.stacks[id].name) {
             (Kind::Engine, b"[compile]") => Activity::Compiling,
             (Kind::Engine, b"[gc]") => Activity::Collecting,
-            (Kind::Builtin, _) if computing.contains(id) && !blocking.contains(id) => Activity::CannotBlock,
+            (Kind::Builtin, _) if computing.has(view, id) && !blocking.has(view, id) => Activity::CannotBlock,
             (Kind::Builtin | Kind::Engine, _) => Activity::MayBlock,
             (kind, _) if kind.is_external() => Activity::MayBlock,
             // A filter or the plain module may have folded a wait into its caller.
@@ -52,7 +53,7 @@ pub(super) fn of_nodes(view: &View) -> Vec<Activity> {
 }
 
 /// On a crowded machine, a built-in function that was off the processor no more than PHP code was has not waited.
-fn find_more_computing(view: &View, blocking: &FunctionSet, activities: &mut [Activity]) {
+fn find_more_computing(view: &View, blocking: &NameList, activities: &mut [Activity]) {
     /// How much the shares of two functions that only compute may differ.
     const MARGIN: f64 = 0.15;
     let (Some(wall), Some(cpu)) = (view.values(Metric::Wall), view.values(Metric::Cpu)) else { return };
@@ -71,7 +72,7 @@ fn find_more_computing(view: &View, blocking: &FunctionSet, activities: &mut [Ac
     let most = (off_share(of_code) + MARGIN).min(1.0 - MARGIN);
     for ((activity, times), function) in activities.iter_mut().zip(times).zip(view.function_ids()) {
         if view.stacks[function].kind == Kind::Builtin
-            && !blocking.contains(function)
+            && !blocking.has(view, function)
             && times[1] > 0
             && off_share(times) <= most
         {
@@ -91,6 +92,21 @@ pub struct TimeSplit {
 }
 
 impl TimeSplit {
+    /// The parts add up to the wall time of the stacks.
+    pub fn of(view: &View, activities: &[Activity]) -> Self {
+        let wall = view.values(Metric::Wall).unwrap_or_default();
+        let cpu = view.values(Metric::Cpu).unwrap_or(wall);
+        let mut sums = [[0; 2]; 4];
+        for ((&activity, &wall), &cpu) in activities.iter().zip(wall).zip(cpu) {
+            add(&mut sums[activity as usize][0], wall);
+            add(&mut sums[activity as usize][1], cpu);
+        }
+        let [[busy, busy_cpu], [blocking, blocking_cpu], [compiling, _], [collecting, _]] = sums;
+        let (starved, waiting) = (busy.saturating_sub(busy_cpu), blocking.saturating_sub(blocking_cpu));
+        let computing = (busy - starved).saturating_add(blocking - waiting);
+        Self { computing, waiting, compiling, collecting, starved }
+    }
+
     pub fn parts(self) -> [(&'static str, u64); 5] {
         let Self { computing, waiting, compiling, collecting, starved } = self;
         [
@@ -104,18 +120,7 @@ impl TimeSplit {
 }
 
 impl Analysis<'_> {
-    /// The parts add up to the wall time of the stacks.
     pub fn time_split(&self) -> TimeSplit {
-        let wall = self.view.values(Metric::Wall).unwrap_or_default();
-        let cpu = self.view.values(Metric::Cpu).unwrap_or(wall);
-        let mut sums = [[0; 2]; 4];
-        for ((&activity, &wall), &cpu) in self.activities.iter().zip(wall).zip(cpu) {
-            add(&mut sums[activity as usize][0], wall);
-            add(&mut sums[activity as usize][1], cpu);
-        }
-        let [[busy, busy_cpu], [blocking, blocking_cpu], [compiling, _], [collecting, _]] = sums;
-        let (starved, waiting) = (busy.saturating_sub(busy_cpu), blocking.saturating_sub(blocking_cpu));
-        let computing = (busy - starved).saturating_add(blocking - waiting);
-        TimeSplit { computing, waiting, compiling, collecting, starved }
+        TimeSplit::of(self.view, &self.activities)
     }
 }

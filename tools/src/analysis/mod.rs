@@ -10,7 +10,7 @@ mod owners;
 mod repeats;
 mod words;
 
-pub use activity::Activity;
+pub use activity::{Activity, TimeSplit, activities};
 pub use basis::Basis;
 pub use blame::{Blame, Place};
 pub use findings::{Finding, Step};
@@ -34,6 +34,6 @@ impl<'a> Analysis<'a> {
     pub fn new(view: &'a View) -> Self {
         let blame = Blame::new(view);
         let owners = Owners::new(view, &blame);
-        Self { view, basis: Basis::new(view), blame, owners, activities: activity::of_nodes(view) }
+        Self { view, basis: Basis::new(view), blame, owners, activities: activities(view) }
     }
 }

@@ -1,10 +1,40 @@
 //! Lists of function names for the rules, and users' text inside a sentence.
 
-use prof_profile::{FunctionId, Kind, NodeId};
+use prof_profile::{Function, FunctionId, Kind, NodeId};
+use rustc_hash::FxHashSet;
 
 use crate::pattern::Wildcard;
 use crate::text;
 use crate::view::View;
+
+/// Names that are separated by white space, and in which `*` stands for any text.
+pub struct NameList<'a> {
+    exact: FxHashSet<&'a [u8]>,
+    /// Each comes with its fixed parts, which rule most names out far sooner than the whole pattern would.
+    wild: Vec<(Vec<&'a str>, Wildcard)>,
+}
+
+impl<'a> NameList<'a> {
+    pub fn new(names: &'a str) -> Self {
+        let (wild, exact): (Vec<&str>, Vec<&str>) = names.split_whitespace().partition(|name| name.contains('*'));
+        let wild = wild.into_iter().map(|name| (name.split('*').collect(), Wildcard::new(name))).collect();
+        Self { exact: exact.into_iter().map(str::as_bytes).collect(), wild }
+    }
+
+    /// A span or a program may have any name, so only functions and methods match.
+    pub fn has(&self, view: &View, function: FunctionId) -> bool {
+        let Function { kind: Kind::User | Kind::Builtin | Kind::Engine, name, .. } = &view.stacks[function] else {
+            return false;
+        };
+        let name = std::str::from_utf8(name).unwrap_or_default();
+        let may_match = |parts: &[&str]| {
+            let [start, inner @ .., end] = parts else { return true };
+            name.starts_with(start) && name.ends_with(end) && inner.iter().all(|part| name.contains(part))
+        };
+        self.exact.contains(name.as_bytes())
+            || self.wild.iter().any(|(parts, whole)| may_match(parts) && whole.matches(name))
+    }
+}
 
 /// Which functions of a view are on a list.
 pub struct FunctionSet<'a> {
@@ -13,20 +43,10 @@ pub struct FunctionSet<'a> {
 }
 
 impl<'a> FunctionSet<'a> {
-    /// `names` are separated by white space, and `*` stands for any text. A span or a program may have any name, so only
-    /// functions and methods match.
+    /// `names` is as for a [`NameList`].
     pub fn named(view: &'a View, names: &str) -> Self {
-        let (wild, exact): (Vec<&str>, Vec<&str>) = names.split_whitespace().partition(|name| name.contains('*'));
-        // The longest fixed part rules most names out far sooner than the whole pattern would.
-        let longest_part = |name: &'_ str| name.split('*').max_by_key(|part| part.len()).unwrap_or_default().to_owned();
-        let wild = Vec::from_iter(wild.into_iter().map(|name| (longest_part(name), Wildcard::new(name))));
-        Self::matching(view, |function| {
-            if !matches!(view.stacks[function].kind, Kind::User | Kind::Builtin | Kind::Engine) {
-                return false;
-            }
-            let name = std::str::from_utf8(&view.stacks[function].name).unwrap_or_default();
-            exact.contains(&name) || wild.iter().any(|(part, whole)| name.contains(part) && whole.matches(name))
-        })
+        let list = NameList::new(names);
+        Self::matching(view, |function| list.has(view, function))
     }
 
     pub fn matching(view: &'a View, is_member: impl Fn(FunctionId) -> bool) -> Self {

@@ -71,18 +71,14 @@ impl<'a> Search<'a> {
     /// The stacks that the functions `named` have caused count as explained already.
     pub fn new(stratum: &Stratum, families: &'a [Family; 2], named: &[Key]) -> Self {
         let mut stacks = Vec::new();
-        for (side, lots) in stratum.lots.iter().enumerate() {
+        for (side, family) in families.iter().enumerate() {
             let mut amounts: FxHashMap<NodeId, f64> = FxHashMap::default();
-            for (lot, unit) in lots {
-                lot.costs
-                    .iter()
-                    .for_each(|&(node, cost)| *amounts.entry(node).or_default() += cost.amount * unit.weight);
-            }
-            let is_explained = |node| !named.is_empty() && families[side].keys_of(node).any(|key| named.contains(&key));
-            stacks.extend(amounts.into_iter().map(|(node, sum)| Stack {
+            stratum.own_costs(side).for_each(|(node, amount)| *amounts.entry(node).or_default() += amount);
+            let is_explained = |node| !named.is_empty() && family.keys_of(node).any(|key| named.contains(&key));
+            stacks.extend(amounts.into_iter().map(|(node, amount)| Stack {
                 side,
                 node,
-                amount: sum / stratum.judge.sides[side].requests(),
+                amount,
                 is_explained: is_explained(node),
             }));
         }

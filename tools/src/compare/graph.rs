@@ -18,25 +18,25 @@ impl Comparison {
     pub fn graph(&self) -> Graph {
         // In this tree, a function's id is its key.
         let mut builder = TreeBuilder::default();
-        let families = [0, 1].map(|at| {
-            let (view, mut places) = (&self.sides[at].view, Vec::<Option<u32>>::new());
+        let places = [0, 1].map(|at| {
+            let (view, mut places) = (&self.sides[at].view, Vec::<u32>::new());
             for node in view.node_ids() {
-                let parent = view.stacks[node].parent.and_then(|parent| places[parent.index()]);
+                let parent = view.stacks[node].parent.map(|parent| places[parent.index()]);
                 let key = self.functions[at][view.function_at(node).index()];
-                places.push(Some(builder.node(parent, Label::Function(FunctionId(key)))));
+                places.push(builder.node(parent, Label::Function(FunctionId(key))));
             }
-            Family::by_stack(&self.sides[at], places)
+            places
         });
-        let (tree, changes) = (builder.finish(Vec::new()), self.details(&families));
-        let change_at = |node: u32| changes.get(&node).copied().unwrap_or_default();
+        let tree = builder.finish(Vec::new());
+        let widths = self.widths(&places, tree.labels.len());
+        let blocks = flame::top_down(&tree, &widths);
 
-        let mut own = Vec::from_iter((0..tree.labels.len() as u32).map(change_at).map(|it| [it.before, it.after]));
-        for (parent, node) in tree.parents.iter().zip(0..).filter_map(|(parent, node)| Some(((*parent)?, node))) {
-            let (Change { before, after, .. }, left) = (change_at(node), &mut own[parent as usize]);
-            *left = [left[0] - before, left[1] - after];
-        }
-        let widths =
-            Vec::from_iter(own.iter().map(|[before, after]| (before.max(*after) * WIDTH_PER_UNIT).round() as u64));
+        let mut is_drawn = vec![false; widths.len()];
+        blocks.iter().for_each(|block| is_drawn[block.node as usize] = true);
+        let families =
+            [0, 1].map(|at| Family::by_stack(&self.sides[at], places[at].iter().copied().map(Some).collect()));
+        let changes = self.details(&families, |node| is_drawn[node as usize]);
+        let change_at = |node: u32| changes.get(&node).copied().unwrap_or_default();
         let look_of = |block: &Block| {
             let Label::Function(key) = tree.labels[block.node as usize] else { unreachable!("only functions went in") };
             let (view, id) = self.latest(key.0);
@@ -56,8 +56,17 @@ impl Comparison {
             ),
             hangs_down: false,
             whole: (sum(widths.iter().copied()), self.look("all", None, outcome.total)),
-            blocks: flame::top_down(&tree, &widths).into_iter().map(|block| (block, look_of(&block))).collect(),
+            blocks: blocks.into_iter().map(|block| (block, look_of(&block))).collect(),
         }
+    }
+
+    /// The own width of each of the tree's `len` nodes. `places` has the one that each stack of a side belongs to.
+    fn widths(&self, places: &[Vec<u32>; 2], len: usize) -> Vec<u64> {
+        let (strata, mut own) = (self.strata(), vec![[0.0f64; 2]; len]);
+        for (at, places) in places.iter().enumerate() {
+            strata[0].own_costs(at).for_each(|(node, amount)| own[places[node.index()] as usize][at] += amount);
+        }
+        own.iter().map(|[before, after]| (before.max(*after) * WIDTH_PER_UNIT).round() as u64).collect()
     }
 
     /// With too few runs nothing is known to be noise, so a difference that the samples can show keeps its colour.

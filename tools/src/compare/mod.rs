@@ -147,11 +147,11 @@ impl Comparison {
         vec![None; self.sides.iter().map(|side| side.blamed.len()).max().unwrap_or(0)]
     }
 
-    /// The change of each key over all endpoints. It is real only if the comparison names a change, so that more
+    /// The change of each wanted key over all endpoints. It is real only if the comparison names a change, so that more
     /// detail adds no risk of a false claim.
-    fn details(&self, families: &[Family; 2]) -> FxHashMap<Key, Change> {
+    fn details(&self, families: &[Family; 2], is_wanted: impl Fn(Key) -> bool) -> FxHashMap<Key, Change> {
         let (strata, mut scratch) = (self.strata(), self.scratch());
-        let mut changes = strata[0].changes(families, &mut scratch);
+        let mut changes = strata[0].changes(families, &is_wanted, &mut scratch);
         if self.outcome.changes.is_empty() && self.quantity != Quantity::Count {
             changes.values_mut().for_each(|change| change.is_real = false);
         }
@@ -159,7 +159,9 @@ impl Comparison {
             self.outcome.changes.iter().any(|named| named.endpoint.as_deref() == it.endpoint.as_deref())
         };
         for stratum in strata[1..].iter().filter(has_changed) {
-            for (key, own) in stratum.changes(families, &mut scratch).into_iter().filter(|(_, own)| own.is_real) {
+            for (key, own) in
+                stratum.changes(families, &is_wanted, &mut scratch).into_iter().filter(|(_, own)| own.is_real)
+            {
                 changes.entry(key).and_modify(|all| all.is_real |= all.difference() * own.difference() > 0.0);
             }
         }

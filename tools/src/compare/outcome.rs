@@ -136,7 +136,9 @@ impl Comparison {
         let mut name = |stratum: &Stratum, known: &[Key]| -> Vec<(Key, Named)> {
             let mut changed = Vec::new();
             if stratum.judge.has_enough_runs() {
-                changed.extend(stratum.changes(&families, &mut scratch).into_iter().filter(|(_, it)| it.is_real));
+                changed.extend(
+                    stratum.changes(&families, |_| true, &mut scratch).into_iter().filter(|(_, it)| it.is_real),
+                );
             }
             if changed.is_empty() {
                 return Vec::new();

@@ -16,7 +16,7 @@ pub struct Row {
 impl Comparison {
     /// The greatest changes in a function's own cost first, and those within noise last.
     pub fn rows(&self) -> Vec<Row> {
-        let [own, total] = [Family::own, Family::total].map(|make| self.details(&self.families(make)));
+        let [own, total] = [Family::own, Family::total].map(|make| self.details(&self.families(make), |_| true));
         let calls = self.calls();
         let row = |(function, total): (Key, Change)| {
             let calls = calls.as_ref().map(|calls| calls[function as usize]);

@@ -7,7 +7,7 @@ use prof_profile::rollup::{Amount, Lot};
 use prof_profile::{Metric, Mode, NodeId, Profile, Summary, Timeline};
 
 use super::judge::{Cost, Unit};
-use crate::analysis::{Activity, Analysis};
+use crate::analysis::{Activity, Analysis, TimeSplit};
 use crate::pattern::Pattern;
 use crate::select::{FairShare, Source, each_recording};
 use crate::text;
@@ -94,7 +94,7 @@ impl Side {
     /// `is_focused` says that the stacks are only a part of each request.
     pub fn new(label: String, view: Rc<View>, lots: Vec<Lot>, metric: Metric, is_focused: bool) -> Self {
         let analysis = Analysis::new(&view);
-        let starvation = starvation(&analysis, metric);
+        let starvation = starvation(&view, &analysis.activities, metric);
         let has_cpu = view.values(Metric::Cpu).is_some();
         let endpoints =
             Vec::from_iter(view.summaries().map(|summary| Rc::<str>::from(text::safe(&*summary.endpoint()))));
@@ -141,12 +141,11 @@ impl Side {
 
 /// See [`Cost::of`]. Code that cannot block shows it. Where there is little of that, a few samples would decide, so
 /// the estimate is drawn towards 0.
-pub(super) fn starvation(analysis: &Analysis, metric: Metric) -> f64 {
-    let view = analysis.view;
-    let cpu = view.values(Metric::Cpu).unwrap_or_default().iter().zip(&analysis.activities);
+pub(super) fn starvation(view: &View, activities: &[Activity], metric: Metric) -> f64 {
+    let cpu = view.values(Metric::Cpu).unwrap_or_default().iter().zip(activities);
     let computing = sum(cpu.filter(|&(_, &activity)| activity == Activity::CannotBlock).map(|(&cpu, _)| cpu));
     let base = computing.max(view.total(Metric::Wall) / 10).max(1);
-    if metric == Metric::Cpu { 0.0 } else { analysis.time_split().starved as f64 / base as f64 }
+    if metric == Metric::Cpu { 0.0 } else { TimeSplit::of(view, activities).starved as f64 / base as f64 }
 }
 
 /// See [`Unit::rate`].

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use prof_profile::NodeId;
 use rustc_hash::FxHashMap;
 
 use super::family::{Family, Key};
@@ -67,14 +68,33 @@ impl<'a> Stratum<'a> {
         judge.judge(&judge.sides.map(|side| side.total), self.risk)
     }
 
-    /// Judges all of a family's keys. They share the risk by their size, which is Bonferroni's rule with weights:
-    /// a thousand small functions then do not hide a change in a large one.
-    pub fn changes(&self, families: &[Family; 2], scratch: &mut [Option<Cost>]) -> FxHashMap<Key, Change> {
+    /// Each stack of one side with its own cost per request. One that is in several lots comes in as many parts.
+    pub fn own_costs(&self, side: usize) -> impl Iterator<Item = (NodeId, f64)> {
+        let requests = self.judge.sides[side].requests();
+        self.lots[side].iter().flat_map(move |(lot, unit)| {
+            lot.costs.iter().map(move |&(node, cost)| (node, cost.amount * unit.weight / requests))
+        })
+    }
+
+    /// Judges the wanted ones of a family's keys. All of them share the risk by their size, which is Bonferroni's rule
+    /// with weights: a thousand small functions then do not hide a change in a large one.
+    pub fn changes(
+        &self,
+        families: &[Family; 2],
+        is_wanted: impl Fn(Key) -> bool,
+        scratch: &mut [Option<Cost>],
+    ) -> FxHashMap<Key, Change> {
         let mut moments: FxHashMap<Key, [Moments; 2]> = FxHashMap::default();
+        // Moments take far more room than a size.
+        let mut other_sizes: FxHashMap<Key, f64> = FxHashMap::default();
         for (at, lots) in self.lots.iter().enumerate() {
+            let requests = self.judge.sides[at].requests();
             for (lot, unit) in lots {
                 for (key, cost) in families[at].sum(&lot.costs, scratch) {
-                    moments.entry(key).or_default()[at].add(cost, unit);
+                    match is_wanted(key) {
+                        true => moments.entry(key).or_default()[at].add(cost, unit),
+                        false => *other_sizes.entry(key).or_default() += cost.amount * unit.weight / requests,
+                    }
                 }
             }
         }
@@ -83,7 +103,8 @@ impl<'a> Stratum<'a> {
         // A function that only passes the work on has the cost of its callee, and a test of it is the same test. So is,
         // nearly, that of one which holds most of the request.
         let whole = size(&self.judge.sides.map(|side| side.total));
-        let mut sizes = Vec::from_iter(moments.values().map(size).filter(|&size| size < MOST_OF_WHOLE * whole));
+        let sizes = moments.values().map(size).chain(other_sizes.into_values());
+        let mut sizes = Vec::from_iter(sizes.filter(|&size| size < MOST_OF_WHOLE * whole));
         sizes.sort_unstable_by(f64::total_cmp);
         sizes.dedup_by(|later, kept| *later > whole / 20.0 && *later <= *kept * 1.02);
         let all = sizes.iter().sum::<f64>().max(whole);

@@ -4,7 +4,7 @@ use prof_profile::{Metric, NodeId};
 
 use super::judge::{Change, Cost, Judge, Moments, Quantity, RISK, Sample, Unit};
 use super::side::{grain, rate, starvation};
-use crate::analysis::{Activity, Analysis};
+use crate::analysis::{Activity, Basis, activities};
 use crate::view::{View, sum};
 
 /// The time that some functions took in one profile.
@@ -19,8 +19,8 @@ pub struct Timing {
 impl Timing {
     /// The time inside the frames that `is_wanted` picks or, without that, the time of the whole profile.
     pub fn of(view: &View, metric: Metric, is_wanted: Option<&dyn Fn(NodeId) -> bool>) -> Self {
-        let analysis = Analysis::new(view);
-        let (starvation, basis) = (starvation(&analysis, metric), &analysis.basis);
+        let activities = activities(view);
+        let (starvation, basis) = (starvation(view, &activities, metric), Basis::new(view));
         let requests = sum(view.summaries().map(|summary| summary.requests())) as f64;
         let rate = view.summaries().next().map_or(1.0, rate);
         let Some(is_wanted) = is_wanted else {
@@ -31,7 +31,7 @@ impl Timing {
         let amounts = view.values(metric).unwrap_or_default();
         let (mut cost, mut total, mut is_inside) = (Cost::default(), Cost::default(), Vec::new());
         for ((node, &amount), &cpu) in view.node_ids().zip(amounts).zip(view.values(Metric::Cpu).unwrap_or(amounts)) {
-            let may_block = analysis.activities[node.index()] == Activity::MayBlock;
+            let may_block = activities[node.index()] == Activity::MayBlock;
             let own = Cost::of(metric, amount as f64, cpu as f64, may_block, starvation);
             is_inside.push(is_wanted(node) || view.stacks[node].parent.is_some_and(|it| is_inside[it.index()]));
             total.add(own);

@@ -4,7 +4,7 @@ use prof_profile::{FunctionId, Kind, Metric, NodeId};
 
 use super::evidence::{Evidence, NOTABLE, NOTABLE_IN_LIBRARY, Site, Words};
 use crate::analysis::Activity;
-use crate::analysis::words::FunctionSet;
+use crate::analysis::words::{FunctionSet, NameList};
 use crate::text;
 use crate::view::{Category, sum};
 
@@ -140,7 +140,7 @@ fn describe(evidence: &Evidence, site: &Site, callee: Option<(FunctionId, u64)>)
         true => format!(" That is in {}.", evidence.name(function)),
         false => format!(" Of that, {} is in {}.", text::percent(time, site.amount), evidence.name(function)),
     });
-    let advice = |function| ADVICE.iter().find(|(names, _)| FunctionSet::named(view, names).contains(function));
+    let advice = |function| ADVICE.iter().find(|(names, _)| NameList::new(names).has(view, function));
     let mut remedy = match callee.map(|(function, _)| (function, view.stacks[function].kind)) {
         _ if !site.is_own => {
             "No line of yours leads here. Look for a setting or a newer version that avoids this work.".to_owned()

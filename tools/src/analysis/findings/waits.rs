@@ -5,7 +5,7 @@ use prof_profile::{Kind, NodeId};
 use super::Finding;
 use super::evidence::{Evidence, NOTABLE_IN_LIBRARY, Site, Words};
 use crate::analysis::Activity;
-use crate::analysis::words::FunctionSet;
+use crate::analysis::words::{FunctionSet, NameList};
 
 /// A call counts as a wait if it spent at least this part of its time off the processor.
 const MOSTLY: f64 = 0.5;
@@ -89,7 +89,8 @@ pub fn others(evidence: &mut Evidence) {
     sites.retain(|site| evidence.waiting_share(&site.nodes) >= MOSTLY && is_felt(site));
     evidence.report("wait", sites, |evidence, site| {
         let call = call_of(site.costliest)?;
-        let (_, title, remedy) = SORTS.iter().find(|(names, ..)| FunctionSet::named(view, names).is_at(call))?;
+        let (_, title, remedy) =
+            SORTS.iter().find(|(names, ..)| NameList::new(names).has(view, view.function_at(call)))?;
         let named =
             if call == site.costliest { String::new() } else { format!(" ({})", evidence.name_at(site.costliest)) };
         Some(Words {

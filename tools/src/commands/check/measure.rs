@@ -1,6 +1,6 @@
 //! What one profile gives for one budget.
 
-use prof_profile::{Metric, Mode, NodeId, Outcome, Run, State, Summary};
+use prof_profile::{FunctionId, Metric, Mode, NodeId, Outcome, Run, State, Summary};
 use rustc_hash::FxHashSet;
 
 use super::budget::Budget;
@@ -33,10 +33,17 @@ impl Reading {
     }
 }
 
+/// A budget's pattern, and the functions of one profile that it matches.
+struct Matched<'a> {
+    pattern: &'a Pattern,
+    functions: Vec<FunctionId>,
+}
+
 /// Fails with the reason why this profile cannot judge this budget. The view holds one run. If that is a group from
 /// a roll-up, the reading is the mean of its requests.
 pub fn read(view: &View, budget: &Budget) -> Result<Reading, String> {
-    let mut reading = read_sum(view, budget)?;
+    let matched = budget.function.as_ref().map(|pattern| Matched { pattern, functions: pattern.matches(view) });
+    let mut reading = read_sum(view, budget, matched.as_ref())?;
     let is_highest = budget.function.is_none() && reading.metric == Metric::Peak;
     let requests = if is_highest { 1 } else { view.runs[0].summary.requests().max(1) };
     let amounts = [&mut reading.amount, &mut reading.missing].into_iter();
@@ -44,7 +51,7 @@ pub fn read(view: &View, budget: &Budget) -> Result<Reading, String> {
     amounts.chain(parts).for_each(|sum| *sum = sum.div_ceil(requests));
     let is_compared = budget.max_increase.is_some() && budget.per.is_none();
     if is_compared && Unit::of(reading.metric) == Unit::Nanoseconds && reading.missing == 0 {
-        let matched = budget.function.as_ref().map(|pattern| FxHashSet::from_iter(pattern.matches(view)));
+        let matched = matched.map(|matched| FxHashSet::from_iter(matched.functions));
         let is_wanted = |node| matched.as_ref().is_none_or(|matched| matched.contains(&view.function_at(node)));
         let is_whole = matched.is_none() && matches!(reading.metric, Metric::Wall | Metric::Cpu);
         reading.timing = Some(Timing::of(view, reading.metric, (!is_whole).then_some(&is_wanted)));
@@ -52,7 +59,7 @@ pub fn read(view: &View, budget: &Budget) -> Result<Reading, String> {
     Ok(reading)
 }
 
-fn read_sum(view: &View, budget: &Budget) -> Result<Reading, String> {
+fn read_sum(view: &View, budget: &Budget, matched: Option<&Matched>) -> Result<Reading, String> {
     let Run { summary, state, correction_ns, .. } = &view.runs[0];
     if *state != State::Finished {
         return Err("the profile is unfinished".into());
@@ -78,7 +85,7 @@ fn read_sum(view: &View, budget: &Budget) -> Result<Reading, String> {
         let worst_part = view.values(metric).and_then(|values| worst_part(view, "test", values));
         return Ok(Reading { worst_part, ..whole(amount) });
     }
-    let exact = budget.function.as_ref().and_then(|pattern| exact_waits(view, pattern, metric));
+    let exact = matched.and_then(|matched| exact_waits(view, matched, metric));
     let Some(values) = exact.as_deref().or(view.values(metric)) else {
         let other = if budget.metric.is_none() { " Or set `metric` in the budget." } else { "" };
         let (mode, advice) = (summary.mode().name(), how_to_record(metric));
@@ -95,8 +102,8 @@ fn read_sum(view: &View, budget: &Budget) -> Result<Reading, String> {
         return Err(format!("the limit is less than one sample, which is {}", text::amount(metric, grain)));
     }
     let tag = budget.per.unwrap_or("test");
-    let reading = match &budget.function {
-        Some(pattern) => read_matches(view, pattern, (metric, values), tag),
+    let reading = match matched {
+        Some(matched) => read_matches(view, matched, (metric, values), tag),
         None => Reading { worst_part: worst_part(view, tag, values), ..whole(view.total(metric)) },
     };
     match budget.per {
@@ -107,8 +114,8 @@ fn read_sum(view: &View, budget: &Budget) -> Result<Reading, String> {
 }
 
 /// The counts or times of a run that is no trace, if the pattern can only be about what every mode counts and times.
-fn exact_waits(view: &View, pattern: &Pattern, metric: Metric) -> Option<Vec<u64>> {
-    let (typed, matches) = (pattern.to_string(), pattern.matches(view));
+fn exact_waits(view: &View, matched: &Matched, metric: Metric) -> Option<Vec<u64>> {
+    let (typed, matches) = (matched.pattern.to_string(), &matched.functions);
     // No function has a space or a scheme in its name.
     let names_a_wait = !typed.starts_with('[') && (typed.contains(' ') || typed.contains("://"));
     let is_exact = is_counted_builtin(&typed)
@@ -126,17 +133,21 @@ fn exact_waits(view: &View, pattern: &Pattern, metric: Metric) -> Option<Vec<u64
 /// The test or job, by its tag, whose stacks have most of these values.
 fn worst_part(view: &View, tag: &str, values: &[u64]) -> Option<(String, u64)> {
     let (names, innermost) = view.contexts(&[tag]);
+    if names.is_empty() {
+        return None;
+    }
     let costs = view.costs_by(values, names.len(), |node| innermost[node.index()]);
     let (name, cost) = names.into_iter().zip(costs).max_by_key(|(_, cost)| cost.total)?;
     (cost.total > 0).then(|| (format!("the {tag} {name}"), cost.total))
 }
 
 /// What the functions that match surely cost, and how much more they may have cost.
-fn read_matches(view: &View, pattern: &Pattern, (metric, values): (Metric, &[u64]), tag: &str) -> Reading {
+fn read_matches(view: &View, matched: &Matched, (metric, values): (Metric, &[u64]), tag: &str) -> Reading {
+    let Matched { pattern, functions } = matched;
     let is_count = matches!(metric, Metric::Calls | Metric::Waits);
     // `None` stands for a name that may match.
     let mut matches = vec![Some(false); view.stacks.functions().len()];
-    pattern.matches(view).into_iter().for_each(|function| matches[function.index()] = Some(true));
+    functions.iter().for_each(|function| matches[function.index()] = Some(true));
     // A name that was stored once is stored for all its calls, so only others can be among the lost names.
     let may_be_lost = pattern.has_wildcard() || !matches.contains(&Some(true));
     for function in view.function_ids().filter(|&function| view.is_cut(function)) {

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
-use prof_profile::{Mode, Profile, Recording};
+use prof_profile::{Groups, Mode, Profile, Recording};
 
 use crate::output::{self, BAD, CAUTION, DIM, GOOD};
 use crate::select::{Criteria, Scope, Source, each_recording};
@@ -135,7 +135,7 @@ fn requests(
     };
     each_recording(&scope.every_source(names)?, |source, recording| {
         match recording.summary.is_rolled_up() {
-            true => (0..recording.summary.groups.len()).for_each(|at| take(source, recording.group(at))),
+            true => Groups::from(recording).iter().for_each(|group| take(source, group)),
             false => take(source, recording),
         }
         Ok(())

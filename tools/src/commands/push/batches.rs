@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
 
-use prof_profile::{Profile, Recording, Summary, Timeline, read};
+use prof_profile::{Groups, Profile, Recording, Summary, Timeline, read};
 use rustc_hash::FxHashMap;
 
 use super::journal::{self, Journal};
@@ -90,7 +90,7 @@ impl Batches {
     /// Reads the files of each batch in turn.
     pub fn merged(self) -> impl Iterator<Item = Merged> {
         // A roll-up has a piece in many batches of one window, and is read once for all of them.
-        let (mut rollups, mut window) = (FxHashMap::<PathBuf, Option<Recording>>::default(), None);
+        let (mut rollups, mut window) = (FxHashMap::<PathBuf, Option<Groups>>::default(), None);
         self.batches.into_iter().map(move |((bond, series), Pieces { pieces, ended_ms })| {
             if window.replace(bond) != Some(bond) {
                 rollups.clear();
@@ -100,7 +100,8 @@ impl Batches {
                 let recording = match group {
                     None => open(&path),
                     Some(at) => {
-                        rollups.entry(path.to_path_buf()).or_insert_with(|| open(&path)).as_ref().map(|it| it.group(at))
+                        let groups = rollups.entry(path.to_path_buf()).or_insert_with(|| open(&path).map(Groups::from));
+                        groups.as_ref().and_then(|groups| groups.get(at))
                     }
                 };
                 let Some(recording) = recording else { continue };
