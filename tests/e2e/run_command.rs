@@ -103,6 +103,16 @@ fn the_extension_loads_once_however_php_starts() {
 }
 
 #[test]
+fn with_prof_installed_and_no_directory_set_the_default_one_is_used() {
+    let shell = Shell::new();
+    shell.0.write("conf.d/prof.ini", format!("zend_extension={}", built("prof.so").display()));
+    let here = shell.0.mkdir("project", 0o755);
+    let output = run(shell.prof(&["php", "-r", WORK]).env_remove("PROF_DIR").current_dir(&here)).ok();
+    assert!(output.stderr.contains("the profile is"), "{output:?}");
+    assert_eq!(fs::read_dir(here).unwrap().count(), 0);
+}
+
+#[test]
 fn the_users_scan_directory_is_read_as_before() {
     let shell = Shell::new();
     let code = "echo count(preg_grep('/prof-run/', explode(',', php_ini_scanned_files()), PREG_GREP_INVERT));";
@@ -274,6 +284,28 @@ fn mistakes_are_named_before_anything_runs() {
     for (words, code, message) in cases {
         let output = run(&mut shell.prof(words));
         assert!(output.status.code() == Some(code) && output.stderr.contains(message), "{words:?}: {output:?}");
+        assert_eq!(output.stdout, "");
+    }
+}
+
+#[test]
+fn an_extension_for_another_processor_or_libc_is_refused() {
+    const MACHINE_AT: usize = 18;
+    let shell = Shell::new();
+    let mut library = fs::read(built("prof.so")).unwrap();
+    let has_glibc = library.windows(10).any(|text| text == b"libc.so.6\0");
+    library[MACHINE_AT] = if cfg!(target_arch = "x86_64") { libc::EM_AARCH64 } else { libc::EM_X86_64 } as u8;
+    shell.0.write("processor.so", library);
+
+    let (soname, other) =
+        if has_glibc { ("libc.musl-x86_64.so.1", "-musl, not") } else { ("libc.so.6", "-glibc, not") };
+    let link = "cc -shared -nostdlib -xc /dev/null -xnone";
+    let script = format!("{link} -Wl,-soname,{soname} -o c.so && {link} -Wl,--no-as-needed c.so -o libc.so");
+    run(clean_command("sh").args(["-c", &script]).current_dir(shell.0.path())).ok();
+
+    for (file, message) in [("processor.so", "built for another system"), ("libc.so", other)] {
+        let output = run(&mut shell.prof(&["--extension", file, "php", "-r", "echo 'ran';"]));
+        assert!(output.status.code() == Some(2) && output.stderr.contains(message), "{file}: {output:?}");
         assert_eq!(output.stdout, "");
     }
 }

@@ -6,6 +6,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, bail};
 
+use super::platform::Platform;
 use super::{Php, ini};
 use crate::text;
 
@@ -72,7 +73,13 @@ pub fn check(path: &Path, php: &Php) -> Result<()> {
     if !fs::metadata(path).with_context(|| name.clone())?.is_file() {
         bail!("{name} is not a file");
     }
-    match build_of(&fs::read(path).with_context(|| name.clone())?) {
+    let library = fs::read(path).with_context(|| name.clone())?;
+    // A script that starts PHP has no platform, and neither has a static program.
+    let wanted = || Platform::of(&fs::read(&php.binary).ok()?);
+    if let Some((found, wanted)) = Platform::of(&library).zip(wanted()).filter(|(found, wanted)| found != wanted) {
+        bail!("{name} was built for another system ({found}, not {wanted})");
+    }
+    match build_of(&library) {
         Some(build) if build == php.build => Ok(()),
         Some(build) => bail!("{name} was built for another PHP ({build}, not {})", php.build),
         None => bail!("{name} is not a Zend extension"),

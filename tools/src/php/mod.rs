@@ -3,6 +3,7 @@
 pub mod command_line;
 pub mod extension;
 pub mod ini;
+mod platform;
 pub mod servers;
 
 use std::ffi::{OsStr, OsString};
@@ -85,7 +86,8 @@ impl Php {
     /// The value of a line `name => value`; of a setting, its local value.
     pub fn fact(&self, name: &str) -> Option<&str> {
         let row = self.info.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(" => "))?;
-        row.split(" => ").next().filter(|value| !matches!(*value, "" | "(none)" | "no value"))
+        // An empty cell of an extension's table is printed as a space.
+        row.split(" => ").next().map(str::trim).filter(|value| !matches!(*value, "" | "(none)" | "no value"))
     }
 
     /// Whether an extension, named in any letter case, is loaded.
