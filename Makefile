@@ -16,6 +16,16 @@ export PROF_BUILD := $(abspath $(BUILD))
 # The last two are where scripts/setup may put tools.
 export PATH := $(PATH):$(HOME)/.cargo/bin:$(PROF_CACHE)/tools/bin
 
+# A PHP for another libc than this machine's, such as 8.4-musl, sets these in a file beside its php-config.
+CROSS_TARGET =
+CROSS_ENV =
+-include $(wildcard $(PHP_CONFIG).mk)
+# Rust links musl statically by default, which makes no shared library and lets bindgen load no libclang.
+is_musl = $(findstring musl,$(CROSS_TARGET) $(shell ldd --version 2>&1))
+cargo_build = $(CROSS_ENV) $(if $(is_musl),RUSTFLAGS="$$RUSTFLAGS -C target-feature=-crt-static") \
+	$(CARGO) build --locked $(addprefix --target ,$(CROSS_TARGET))
+built = $(CARGO_TARGET_DIR)$(addprefix /,$(CROSS_TARGET))
+
 # $(call publish,FROM,NAME) copies by rename: writing into a .so that a running PHP has mapped crashes that PHP.
 publish = { cmp -s "$(1)" "$(BUILD)/$(2)" || { cp "$(1)" "$(BUILD)/.$(2).new" && mv "$(BUILD)/.$(2).new" "$(BUILD)/$(2)"; }; }
 # $(call sources,PATTERNS) lists the project's files, committed or not.
@@ -34,14 +44,14 @@ extension:
 		echo "Building needs $(PHP_CONFIG) and $(CARGO). On Debian, scripts/setup build installs them." >&2; exit 1; }
 	@mkdir -p "$(BUILD)" "$(CARGO_TARGET_DIR)"
 	@exec 9>"$(CARGO_TARGET_DIR)/extension.lock" && { ! command -v flock >/dev/null || flock 9; } && \
-		$(CARGO) build --locked --profile extension -p prof -p prof-module 9>&- && \
-		$(call publish,$(CARGO_TARGET_DIR)/extension/libprof.so,prof.so) && \
-		$(call publish,$(CARGO_TARGET_DIR)/extension/libprof_module.so,prof_module.so)
+		$(cargo_build) --profile extension -p prof -p prof-module 9>&- && \
+		$(call publish,$(built)/extension/libprof.so,prof.so) && \
+		$(call publish,$(built)/extension/libprof_module.so,prof_module.so)
 
 # A debug build, in which the tests inject panics.
 debug-extension: extension
 	@exec 9>"$(CARGO_TARGET_DIR)/extension.lock" && { ! command -v flock >/dev/null || flock 9; } && \
-		$(CARGO) build --locked -p prof 9>&- && $(call publish,$(CARGO_TARGET_DIR)/debug/libprof.so,prof-debug.so)
+		$(cargo_build) -p prof 9>&- && $(call publish,$(built)/debug/libprof.so,prof-debug.so)
 
 # For a PHP of the matrix: make build/8.5/prof.so
 $(BUILD)/%/prof.so: Cargo.lock $(wildcard build.rs wrapper.h) $(shell find $(wildcard src heap/src profile/src recorder/src examples) -type f)
@@ -49,8 +59,8 @@ $(BUILD)/%/prof.so: Cargo.lock $(wildcard build.rs wrapper.h) $(shell find $(wil
 
 cli:
 	@mkdir -p "$(BUILD)"
-	@$(CARGO) build --locked --release -p prof-cli
-	@$(call publish,$(CARGO_TARGET_DIR)/release/prof,prof)
+	@$(cargo_build) --release -p prof-cli
+	@$(call publish,$(built)/release/prof,prof)
 
 setup-%:
 	@$(SETUP) $*

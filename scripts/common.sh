@@ -14,7 +14,7 @@ conda_install() {
         die "$package comes from conda-forge and needs micromamba, which is not on the PATH." \
             "Install it (https://mamba.readthedocs.io) and try again. make, make demo and make test work without it."
     echo "Installing from conda-forge into $prefix: $package" >&2
-    micromamba create -y -q -p "$prefix" -c conda-forge "$package" >&2
+    micromamba create -y -q -p "$prefix" -c conda-forge "${@:2}" >&2
 }
 
 as_root() {

@@ -32,6 +32,7 @@ jobs:
           - test-matrix PHP_VERSIONS=8.5
           - test-matrix PHP_VERSIONS=8.4-zts
           - test-matrix PHP_VERSIONS=8.4-debug
+          - test-matrix PHP_VERSIONS=8.4-musl
           - test-php-suite
           - test-valgrind
           - fuzz
@@ -45,7 +46,7 @@ jobs:
       - uses: actions/cache@v4
         with:
           path: ${{ env.PROF_CACHE }}/php
-          key: php-${{ matrix.goal }}-${{ hashFiles('scripts/get-php') }}
+          key: php-${{ matrix.goal }}-${{ hashFiles('scripts/get-php', 'scripts/musl-*') }}
       - name: Prepare
         run: |
           git config --global --add safe.directory "$GITHUB_WORKSPACE"

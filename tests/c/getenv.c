@@ -4,11 +4,13 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* PHP binds its extensions past any preloaded library. */
+/* With glibc, PHP binds its extensions past any preloaded library. */
+#ifdef RTLD_DEEPBIND
 void *dlopen(const char *path, int flags) {
     void *(*real)(const char *, int) = dlsym(RTLD_NEXT, "dlopen");
     return real(path, flags & ~RTLD_DEEPBIND);
 }
+#endif
 
 char *getenv(const char *name) {
     char *(*real)(const char *) = dlsym(RTLD_NEXT, "getenv");

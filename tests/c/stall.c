@@ -20,11 +20,13 @@ static void stall(const char *path) {
     while (dir && path && !strncmp(path, dir, strlen(dir)) && !access(gate, 0)) usleep(10000);
 }
 
-/* PHP binds its extensions past any preloaded library. */
+/* With glibc, PHP binds its extensions past any preloaded library. */
+#ifdef RTLD_DEEPBIND
 void *dlopen(const char *path, int flags) {
     void *(*real)(const char *, int) = dlsym(RTLD_NEXT, "dlopen");
     return real(path, flags & ~RTLD_DEEPBIND);
 }
+#endif
 
 /* No function below takes more than five arguments, and each fits a register. */
 #define STALL(type, name, path)                                                      \
@@ -37,7 +39,9 @@ void *dlopen(const char *path, int flags) {
 STALL(int, open, a)
 STALL(int, open64, a)
 STALL(int, mkdir, a)
+STALL(int, stat, a)
 STALL(int, stat64, a)
+STALL(int, lstat, a)
 STALL(int, lstat64, a)
 STALL(int, statx, b)
 STALL(void *, opendir, a)

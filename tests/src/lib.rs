@@ -5,6 +5,7 @@
 //! | `PHP_CONFIG` | the PHP to test; default `php-config` |
 //! | `PROF_BUILD` | where `make` left the build for that PHP, absolute or from the checkout; default `build` |
 //! | `PROF_SOAK=1` | run the long tests at their full size |
+//! | `PROF_TEST_CC` | the C compiler for that PHP; default `cc` |
 //! | `PROF_TEST_SWOOLE` | the path of a `swoole.so` for that PHP; without it, the tests that need one are skipped |
 //! | `PROF_TEST_WRAPPER` | words to put before each command-line PHP, such as `valgrind -q --error-exitcode=99` |
 

@@ -9,7 +9,7 @@ impl Scratch {
     pub fn program(&self, name: &str, flags: &[&str]) -> PathBuf {
         let includes = run(clean_command(&installation().php_config).arg("--includes")).ok().stdout;
         let (source, output) = (checkout().join(format!("tests/c/{name}.c")), self.join(name));
-        let mut cc = clean_command("cc");
+        let mut cc = clean_command(std::env::var_os("PROF_TEST_CC").unwrap_or("cc".into()));
         cc.args(["-g", "-Wall", "-D_GNU_SOURCE="]).args(includes.replace("-I", "-isystem").split_whitespace());
         run(cc.arg(source).args(flags).arg("-o").arg(&output)).ok();
         output
