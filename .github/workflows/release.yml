@@ -25,11 +25,22 @@ jobs:
         ${{ matrix.libc == 'musl' && 'alpine' || contains(fromJSON('["7.4", "8.0"]'), matrix.php) && 'bullseye' || 'bookworm' }}
     steps:
       - uses: actions/checkout@v4
+      # The images of 7.4 and 8.0 have Debian 11, which has ended, so no image installs anything with apt.
+      - if: matrix.libc == 'glibc'
+        id: clang
+        uses: mamba-org/setup-micromamba@v2
+        with:
+          environment-name: clang
+          create-args: libclang=22 clang-22
+          init-shell: none
       - name: Build, pack and draw a flame graph
         env:
           IMAGE: php:${{ matrix.php }}-${{ matrix.variant }}-${{ env.SYSTEM }}
           MAINTAINER: ${{ github.actor }} <${{ github.actor }}@users.noreply.github.com>
-        run: docker run --rm -e MAINTAINER -v "$PWD:/src" -w /src "$IMAGE" packaging/build-in-image
+          CLANG: ${{ steps.clang.outputs.environment-path }}
+        run: >-
+          docker run --rm -e MAINTAINER ${CLANG:+-v "$CLANG:/opt/clang:ro"} -v "$PWD:/src" -w /src "$IMAGE"
+          packaging/build-in-image
       - name: Install into a clean image
         env:
           IMAGE: php:${{ matrix.php }}-${{ matrix.variant }}-${{ env.SYSTEM }}
@@ -45,6 +56,7 @@ jobs:
     name: The command for ${{ matrix.target }}
     runs-on: macos-latest
     strategy:
+      fail-fast: false
       matrix:
         target: [aarch64-apple-darwin, x86_64-apple-darwin]
     env:
@@ -65,22 +77,20 @@ jobs:
           name: ${{ matrix.target }}
           path: dist/
 
+  # A build that fails is named in the draft's notes, and holds up no other.
   publish:
-    if: github.ref_type == 'tag'
+    if: ${{ !cancelled() && github.ref_type == 'tag' }}
     needs: [linux, macos]
     runs-on: ubuntu-24.04
     permissions:
+      actions: read
       contents: write
     steps:
+      - uses: actions/checkout@v4
       - uses: actions/download-artifact@v4
         with:
-          path: dist
-          merge-multiple: true
+          path: builds
       - name: Draft the release
-        working-directory: dist
         env:
           GH_TOKEN: ${{ github.token }}
-          GH_REPO: ${{ github.repository }}
-        run: |
-          sha256sum prof-* php*.deb >SHA256SUMS
-          gh release create "$GITHUB_REF_NAME" --draft --generate-notes ./*
+        run: packaging/publish builds "$GITHUB_REF_NAME" "$GITHUB_RUN_ID"

@@ -84,5 +84,8 @@ impl Machine {
         self.sh(&format!("{www_data} env PROF_ENABLE=1 php app.php; ls /var/lib/prof/www-data/*.prof"));
         assert!(self.sh(&format!("{prof} flamegraph -o a.svg; cat a.svg; rm /var/lib/prof/*/*.prof")).contains("busy"));
         assert!(self.sh(&format!("{prof} run -o b.svg -- php -n app.php 2>/dev/null; cat b.svg")).contains("busy"));
+        let explained =
+            self.sh(&format!("rm -r prof-0; {prof} run -- php app.php 2>/dev/null; {prof} explain 2>/dev/null"));
+        assert!(explained.starts_with("# `/tmp/app.php`"), "{explained}");
     }
 }

@@ -3,4 +3,5 @@
 mod doctor;
 mod install;
 pub mod machine;
+mod release;
 mod routes;
