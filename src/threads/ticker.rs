@@ -77,7 +77,7 @@ impl Ticker {
         // With the usual slack, the kernel would wake us together with PHP's own timers, and ticks would favour them.
         let _ = rustix::thread::set_current_timer_slack(NonZero::new(1));
         if SHORT_SLICE.is_granted() {
-            ask_for_short_slice();
+            prof_vm::ask_for_short_slice();
         }
         let mut tasks: Vec<Arc<dyn Task>> = Vec::new();
         // How late this thread usually wakes. It asks to be woken that much earlier, or the start of every run would be
