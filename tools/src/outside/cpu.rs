@@ -21,6 +21,9 @@ const PRESUMED: u64 = 8_000_000;
 pub struct CpuMeter {
     clock: Option<ClockId>,
     stat: Option<File>,
+    schedstat: Option<File>,
+    /// The last reading of that: the time on a processor, the time in its queue, and the number of turns.
+    turns: [u8; 64],
     last_ns: u64,
     /// What the clock has counted, and the time of the samples that were running meanwhile.
     counted_ns: u64,
@@ -29,9 +32,10 @@ pub struct CpuMeter {
 
 impl CpuMeter {
     pub fn of(process: &Process) -> Self {
-        let (clock, stat) =
-            (clock_getcpuclockid(Pid::from_raw(process.pid)).ok(), File::open(process.file("stat")).ok());
-        let mut meter = Self { clock, stat, last_ns: 0, counted_ns: PRESUMED, running_ns: PRESUMED };
+        let clock = clock_getcpuclockid(Pid::from_raw(process.pid)).ok();
+        let [stat, schedstat] = ["stat", "schedstat"].map(|name| File::open(process.file(name)).ok());
+        let (turns, counted_ns, running_ns) = ([0; 64], PRESUMED, PRESUMED);
+        let mut meter = Self { clock, stat, schedstat, turns, last_ns: 0, counted_ns, running_ns };
         meter.last_ns = meter.now_ns();
         meter
     }
@@ -40,12 +44,17 @@ impl CpuMeter {
         self.clock.and_then(|clock| clock.now().ok()).map_or(self.last_ns, |now| Duration::from(now).as_nanos() as u64)
     }
 
-    /// Reads the clock, and says whether it has moved.
-    pub fn has_run(&mut self) -> bool {
+    /// Whether no turn on a processor has begun or ended since the last call. A process that was seen asleep in between
+    /// has then not run at all. Some kernels count nothing, and say 0.
+    pub fn has_had_no_turn(&mut self) -> bool {
+        let mut turns = [0; 64];
+        let _ = self.schedstat.as_ref().map(|file| file.read_at(&mut turns, 0));
+        std::mem::replace(&mut self.turns, turns) == turns && turns[0] > b'0'
+    }
+
+    pub fn read_clock(&mut self) {
         let now_ns = self.now_ns();
-        let passed_ns = now_ns.saturating_sub(std::mem::replace(&mut self.last_ns, now_ns));
-        self.counted_ns += passed_ns;
-        passed_ns > 0
+        self.counted_ns += now_ns.saturating_sub(std::mem::replace(&mut self.last_ns, now_ns));
     }
 
     /// Whether the process runs, or waits only for a processor.

@@ -12,7 +12,7 @@ use super::roots::RequestRoots;
 use super::stack::StackReader;
 use super::worker::{Status, Worker};
 
-/// The use of memory is read at every so many samples.
+/// The use of memory is read with every so many stacks.
 const MEMORY_EVERY: u64 = 8;
 
 pub struct Recording {
@@ -21,6 +21,8 @@ pub struct Recording {
     stacks: StackReader,
     /// The last sample's stack, and whether the process was asleep there.
     last: Option<(NodeId, bool)>,
+    /// How many samples have read the stack.
+    reads: u64,
     memory: u64,
 }
 
@@ -29,7 +31,7 @@ impl Recording {
         let mut recorder = Recorder::new(request::describe(worker), Arc::clone(&worker.php.symbols));
         recorder.profile.declare(&[Metric::Wall, Metric::Cpu]);
         recorder.allow_for_jit(worker.php.has_jit);
-        Self { recorder, began_ns: status.began_ns, stacks: StackReader::default(), last: None, memory: 0 }
+        Self { recorder, began_ns: status.began_ns, stacks: StackReader::default(), last: None, reads: 0, memory: 0 }
     }
 
     /// Whether the worker still serves this request, rather than the next.
@@ -42,7 +44,7 @@ impl Recording {
     }
 
     pub fn read_stack(&mut self, worker: &Worker, status: &Status) -> NodeId {
-        let node = self.stacks.read(worker, status, &mut self.recorder, false);
+        let node = self.stacks.read(worker, status, &mut self.recorder);
         self.find_endpoint(worker);
         node
     }
@@ -71,35 +73,47 @@ impl Recording {
 
     /// Adds a sample that stands for `wall_ns`.
     pub(super) fn sample(&mut self, worker: &Worker, status: &Status, cpu: &mut CpuMeter, wall_ns: u64) -> Sample {
-        let may_sleep = !cpu.has_run() && self.last.is_some_and(|(_, was_asleep)| was_asleep);
-        let node = self.stacks.read(worker, status, &mut self.recorder, may_sleep);
+        cpu.read_clock();
+        let node = self.stacks.read(worker, status, &mut self.recorder);
         // Asking for the state costs as much as reading the stack. PHP code blocks only in `echo` and `include`.
         let (stacks, has_stayed) = (&self.recorder.profile.stacks, self.last.is_some_and(|(last, _)| last == node));
         let is_code = matches!(stacks[stacks[stacks[node].frame].function].kind, Kind::User | Kind::Script);
-        let is_asleep = may_sleep && has_stayed || (has_stayed || !is_code) && !cpu.is_running();
+        let is_asleep = (has_stayed || !is_code) && !cpu.is_running();
         self.last = Some((node, is_asleep));
+        let sample = self.add(node, wall_ns, if is_asleep { 0 } else { cpu.share_of(wall_ns) });
 
-        let (summary, cpu_ns) = (&mut self.recorder.summary, if is_asleep { 0 } else { cpu.share_of(wall_ns) });
-        let is_memory_due = summary.ticks.is_multiple_of(MEMORY_EVERY) && !may_sleep;
-        summary.duration_ns += wall_ns;
-        summary.cpu_ns += cpu_ns;
-        summary.ticks += 1;
-        let time_ns = summary.duration_ns;
+        let is_memory_due = self.reads.is_multiple_of(MEMORY_EVERY);
+        self.reads += 1;
         if let Some((bytes, peak)) = is_memory_due.then(|| worker.memory_use(status)).flatten() {
-            summary.peak_memory = summary.peak_memory.max(peak);
+            self.recorder.summary.peak_memory = self.recorder.summary.peak_memory.max(peak);
             if bytes.abs_diff(self.memory) > self.memory / 128 {
                 self.memory = bytes;
-                self.recorder.profile.timeline.memory.push(MemoryPoint { time_ns, bytes });
+                self.recorder.profile.timeline.memory.push(MemoryPoint { time_ns: sample.time_ns, bytes });
             }
         }
-        // These are the samples 1, 2, 3, 4, 6, 8, 12 and so on.
-        let ticks = self.recorder.summary.ticks;
-        if ticks >> ticks.trailing_zeros() <= 3
+        // These are the reads 1, 2, 3, 4, 6, 8, 12 and so on.
+        if self.reads >> self.reads.trailing_zeros() <= 3
             && worker.status().is_ok_and(|now| now.is_some_and(|now| now.began_ns == status.began_ns))
         {
             self.find_endpoint(worker);
         }
-        let sample = Sample { time_ns, node: node.0, wall_ns, cpu_ns };
+        sample
+    }
+
+    /// Repeats the last sample, if the worker was asleep then and has not woken. Most of a pool's workers are waiting,
+    /// and this costs a fraction of a read. It must come before each read of the worker's status.
+    pub(super) fn sleep_on(&mut self, cpu: &mut CpuMeter, wall_ns: u64) -> Option<Sample> {
+        let has_had_no_turn = cpu.has_had_no_turn();
+        let (node, _) = self.last.filter(|&(_, was_asleep)| was_asleep && has_had_no_turn)?;
+        Some(self.add(node, wall_ns, 0))
+    }
+
+    fn add(&mut self, node: NodeId, wall_ns: u64, cpu_ns: u64) -> Sample {
+        let summary = &mut self.recorder.summary;
+        summary.duration_ns += wall_ns;
+        summary.cpu_ns += cpu_ns;
+        summary.ticks += 1;
+        let sample = Sample { time_ns: summary.duration_ns, node: node.0, wall_ns, cpu_ns };
         self.recorder.charge(sample);
         sample
     }

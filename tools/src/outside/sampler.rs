@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use anyhow::Result;
-use prof_profile::dir;
+use prof_profile::{Sample, dir};
 
 use super::cpu::CpuMeter;
 use super::family::{Family, Purpose};
@@ -121,6 +121,12 @@ impl Sampler {
 
     /// Says whether the worker is to be sampled again.
     fn sample(&mut self, sampled: &mut Sampled, weight: Duration) -> bool {
+        if let Some((recording, next_write)) = &mut sampled.recording
+            && let Some(sample) = recording.sleep_on(&mut sampled.cpu, weight.as_nanos() as u64)
+        {
+            self.pass_on(sample, recording, next_write);
+            return true;
+        }
         let (worker, status) = (&sampled.worker, sampled.worker.status());
         let current = status.as_ref().ok().and_then(Option::as_ref);
         let has_ended = |(recording, _): &mut (Recording, _)| current.is_none_or(|it| !recording.goes_on(worker, it));
@@ -148,6 +154,11 @@ impl Sampler {
             (recording, WRITE_EVERY)
         });
         let sample = recording.sample(worker, current, &mut sampled.cpu, weight.as_nanos() as u64);
+        self.pass_on(sample, recording, next_write);
+        true
+    }
+
+    fn pass_on(&mut self, sample: Sample, recording: &mut Recording, next_write: &mut Duration) {
         if let Some(ranking) = &mut self.ranking {
             ranking.add(&recording.recorder.profile.stacks, sample);
         }
@@ -155,7 +166,6 @@ impl Sampler {
             *next_write += WRITE_EVERY;
             self.store.send(recording.take_chunk());
         }
-        true
     }
 
     fn finish_request(&self, mut recording: Recording) {

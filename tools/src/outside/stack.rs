@@ -36,8 +36,6 @@ pub struct StackReader {
     /// Those that are not impossible, and whether the callee lasts as long as the request.
     links: FxHashMap<Link, (Verdict, bool)>,
     window: Window,
-    /// The last read, if it found PHP standing still.
-    last: Option<(Registers, Vec<u8>, NodeId)>,
 }
 
 /// One way to read a copy.
@@ -53,8 +51,7 @@ struct Reading<'a> {
 }
 
 impl StackReader {
-    /// `may_sleep` says that the process seems not to have run since the last read.
-    pub fn read(&mut self, worker: &Worker, status: &Status, recorder: &mut Recorder, may_sleep: bool) -> NodeId {
+    pub fn read(&mut self, worker: &Worker, status: &Status, recorder: &mut Recorder) -> NodeId {
         let (php, mut registers) = (&*worker.php, status.registers);
         let (mut first, mut later): (Option<(Vec<usize>, NodeId)>, _) = (None, None);
         let mut flaws = Vec::new();
@@ -65,10 +62,6 @@ impl StackReader {
                 continue;
             };
             registers = now;
-            match &self.last {
-                Some((was, bytes, node)) if may_sleep && *was == now && *bytes == self.window.bytes => return *node,
-                _ => self.last = None,
-            }
 
             let look = Look::new(worker.remote, &php.mapped).through(&self.window);
             let trusted = flaws.last_chunk::<TRUSTED_AFTER>().filter(|it| it.iter().all(|flaw| *flaw == it[0]));
@@ -88,9 +81,7 @@ impl StackReader {
             *look.corrections.borrow_mut() = std::mem::take(&mut reading.corrections);
 
             if reading.is_whole && is_fair {
-                let node = reading.node(worker, is_still, recorder);
-                self.last = is_still.then(|| (now, self.window.bytes.clone(), node));
-                return node;
+                return reading.node(worker, is_still, recorder);
             } else if reading.is_whole && later.is_none() {
                 later = Some(reading.node(worker, is_still, recorder));
             } else if attempt == 0 && !reading.walk.frames.is_empty() {
