@@ -4,12 +4,13 @@
 //! still there anchor it, and those that have returned since are named from what they left in memory.
 //! `docs/architecture.md` has a worked example.
 
-use prof_profile::{Frame, NodeId};
+use prof_profile::{Frame, NodeId, SourceFile};
 use prof_vm::{FrameCopy, Function, Memory, Stack};
 
 use crate::context::plan::Source;
 use crate::places::{Place, Position};
 use crate::recorder::Recorder;
+use crate::redact::script_path;
 use crate::symbols::{Named, Unreadable};
 use crate::ticks::Tick;
 use crate::walk::{Walk, WalkedFrame};
@@ -89,7 +90,18 @@ impl Recorder {
             let frame = stacks.frame(Frame::at(function, stacks[function].line));
             return Ok(Some(Place { frame, op: None, frameless: None, pattern: None, has_rules: false }));
         };
-        self.place(Function::at(memory, copy.function), copy.opline, was_running)
+        let function = Function::at(memory, copy.function);
+        if function.passing_file().is_some_and(|path| !self.may_be_source(path)) {
+            return Err(Unreadable);
+        }
+        self.place(function, copy.opline, was_running)
+    }
+
+    /// The name of a file is freed with the last of its code, and that memory may then hold any string of the program's.
+    fn may_be_source(&self, path: Vec<u8>) -> bool {
+        path.starts_with(b"/") && path.ends_with(b".php")
+            || path.ends_with(b") : eval()'d code")
+            || self.profile.stacks.find_file(&SourceFile { path: script_path(path), ..SourceFile::default() }).is_some()
     }
 }
 

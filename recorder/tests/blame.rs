@@ -146,6 +146,23 @@ fn a_frame_that_cannot_be_named_leaves_its_time_with_its_caller() {
 }
 
 #[test]
+fn a_string_that_has_taken_the_place_of_a_name_is_never_stored() {
+    for (name, strings, expected) in [
+        ("{closure}", ["hunter2", "/app.php"], "main:10 {closure:app.php:20}:20"),
+        ("{closure}", ["hunter2", "/lib/other.php"], "main:10 {closure:other.php:20}:20"),
+        ("{closure}", ["{closure}", "/reset/hunter2"], "main:10"),
+    ] {
+        let mut php = Php::new();
+        let [main, freed] = [php.function("main", 10), php.function(name, 20)];
+        php.run(&[(main, 0), (freed, 0)]);
+        php.tick();
+        php.memory.reuse_strings(freed, strings);
+        php.run(&[(main, 1)]);
+        assert_eq!(php.answer(), [expected]);
+    }
+}
+
+#[test]
 fn a_name_lasts_beyond_its_profile_until_the_code_is_compiled_again() {
     let mut php = Php::new();
     let function = php.function("old", 10);

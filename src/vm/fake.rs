@@ -45,6 +45,7 @@ static LAYOUT: LazyLock<Layout> = LazyLock::new(|| {
         ZEND_ACC_TRAIT_CLONE: 1 << 13,
         ZEND_ACC_STATIC: 1 << 14,
         ZEND_CALL_HAS_SYMBOL_TABLE: 1 << 15,
+        ZEND_ACC_FAKE_CLOSURE: 1 << 16,
         ..numbered
     };
     Layout { structures, constants, flags_called_closures: true, packs_zvals: true }
@@ -124,6 +125,16 @@ impl FakeMemory {
         self.set(function + fields.opcodes, code);
         self.set(function + fields.last, oplines.len());
         self.set(function + COMPILE_TIME, time_ns);
+    }
+
+    /// Frees a function's name and the name of its file, whose memory then holds two strings of the program's.
+    pub fn reuse_strings(&self, function: usize, [name, file]: [&str; 2]) {
+        let fields = &LAYOUT.structures;
+        for (field, text) in [(fields.zend_op_array.function_name, name), (fields.zend_op_array.filename, file)] {
+            let string = self.string(text);
+            self.write(string + fields.zend_refcounted_h.u, &LAYOUT.constants.IS_STRING.to_ne_bytes());
+            self.set(function + field, string);
+        }
     }
 
     /// The address of one of a function's oplines.

@@ -198,8 +198,21 @@ impl<M: Memory> Function<M> {
         if name == 0 || self.lasting_identity().is_some() {
             return Some(false);
         }
-        let is_interned = field!(memory, name, zend_refcounted_h.u)? & constant!(memory, IS_STR_INTERNED) != 0;
-        Some(self.is_trampoline()? || (self.is_builtin()? && !is_interned))
+        Some(self.is_trampoline()? || (self.is_builtin()? && !memory::is_interned(memory, name)?))
+    }
+
+    /// Whether it is a closure that was written as one, and not made from another function.
+    fn is_anonymous(self) -> Option<bool> {
+        let flags = &self.memory.layout().constants;
+        let sort = self.flags()? & (flags.ZEND_ACC_CLOSURE | flags.ZEND_ACC_FAKE_CLOSURE);
+        Some(sort == flags.ZEND_ACC_CLOSURE && !self.is_builtin()?)
+    }
+
+    /// The name of its file, if that may be freed before the request ends.
+    pub fn passing_file(self) -> Option<Vec<u8>> {
+        (self.lasting_identity().is_none() && !self.is_builtin()?).then_some(())?;
+        let file = field!(self.memory, self.address, zend_op_array.filename)?;
+        (!memory::is_interned(self.memory, file)?).then(|| self.file())?
     }
 
     /// `None` if this does not look like a function.
@@ -210,6 +223,8 @@ impl<M: Memory> Function<M> {
         }
         let name = match self.name()? {
             0 => None,
+            // Its name is freed with its code, and that memory may then hold any string of the program's.
+            _ if !M::IS_LIVE && self.is_anonymous()? => Some(b"{closure}".to_vec()),
             name => Some(memory::string(memory, name)?),
         };
         let class = match field!(memory, address, zend_op_array.scope)? {

@@ -87,6 +87,11 @@ pub fn type_of(memory: impl Memory, zval: usize) -> Option<u32> {
     word::<u8>(memory, zval.wrapping_add(offset!(memory, zval.u1))).map(u32::from)
 }
 
+/// Whether the `zend_string` at an address lasts at least as long as the request.
+pub fn is_interned<M: Memory>(memory: M, address: usize) -> Option<bool> {
+    Some(field!(memory, address, zend_refcounted_h.u)? & constant!(memory, IS_STR_INTERNED) != 0)
+}
+
 /// The bytes of the `zend_string` at an address, if there is one.
 pub fn string<M: Memory>(memory: M, address: usize) -> Option<Vec<u8>> {
     if address == 0 {

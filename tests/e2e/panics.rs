@@ -46,7 +46,7 @@ fn every_function_that_c_calls_is_guarded() {
             let indent = source[..at].rsplit('\n').next().unwrap();
             let body = source[at..].split(&format!("\n{indent}}}")).next().unwrap();
             let guards = ["contain(", "guard::entry(", "callback(", "compile::<H>(", "guard::stop_panic("];
-            let is_exempt = source[..at].lines().nth_back(1).is_some_and(|line| line.contains("no guard of its own"));
+            let is_exempt = source[..at].lines().rev().take(2).any(|line| line.contains("no guard of its own"));
             if !is_exempt && !guards.iter().any(|guard| body.contains(guard)) {
                 unguarded.push(body.lines().next().unwrap().to_owned());
             }

@@ -41,6 +41,9 @@ fn churn(php: Php, mode: Mode) {
             profile.stacks_in(&name)
         );
     }
+    for file in profile.profile.stacks.files().iter().map(|file| String::from_utf8_lossy(&file.path)) {
+        assert!(file.starts_with('/') && file.contains(".php"), "{file:?}");
+    }
     for name in profile.names(Kind::Builtin) {
         assert!(!name.is_empty() && name.bytes().all(|byte| byte.is_ascii_graphic()), "{name:?}");
     }

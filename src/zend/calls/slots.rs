@@ -28,6 +28,7 @@ pub fn align_after_startup() {
 }
 
 /// It reports a failure, which makes PHP drop the entry from its list without a word.
+// It has no guard of its own: it only calls the engine.
 extern "C" fn align(_: *mut sys::zend_extension) -> c_int {
     // SAFETY: PHP is starting its extensions, which is when slots are reserved. A call gives the number taken so far.
     unsafe {
