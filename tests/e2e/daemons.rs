@@ -133,7 +133,7 @@ fn a_kill_from_outside_loses_less_than_half_and_the_profile_says_how_much() {
 fn a_file_that_is_deleted_in_mid_run_is_written_again() {
     let code = format!(
         "function early() {{ work(); }} function late() {{ work(); }}
-        early(); {AWAIT_FILE} while (!@rmdir('profiles')) {{ array_map(fn ($path) => @unlink($path), glob('profiles/{{.u,}}*', GLOB_BRACE)); }}
+        early(); {AWAIT_FILE} while (!@rmdir('profiles')) {{ array_map(fn ($path) => @unlink($path), [...glob('profiles/.u*'), ...glob('profiles/*')]); }}
         late();"
     );
     Php::code(&code).mode(Mode::Sample).profile().assert_has(&["early > work", "late > work"]);

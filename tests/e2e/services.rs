@@ -192,6 +192,7 @@ fn of_parallel_requests_the_slow_host_has_the_wait() {
 
 #[test]
 fn sockets_programs_and_sessions_are_named() {
+    require!(Extension("session"));
     let (_site, address) = web_server();
     let code = r#"$secret = getenv('SECRET');
         $socket = fsockopen($argv[1], $argv[2]); fwrite($socket, "GET /?ms=20&$secret HTTP/1.0\r\n\r\n"); fgets($socket);

@@ -59,7 +59,9 @@ fn our_threads_block_every_signal_and_phps_mask_is_unchanged() {
         let blocked = u64::from_str_radix(line.rsplit(' ').next().unwrap(), 16).unwrap();
         use libc::*;
         let signals = [SIGHUP, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2, SIGPIPE, SIGALRM, SIGTERM, SIGCHLD, SIGPROF];
-        assert!(signals.into_iter().chain([SIGRTMIN()]).all(|signal| blocked >> (signal - 1) & 1 == 1), "{line}");
+        // musl keeps one more for itself.
+        let realtime = SIGRTMIN() + i32::from(!installation().has(Feature::Glibc));
+        assert!(signals.into_iter().chain([realtime]).all(|signal| blocked >> (signal - 1) & 1 == 1), "{line}");
     }
 }
 

@@ -28,6 +28,8 @@ pub enum Feature {
     Native,
     /// Not a debug build of PHP, which adds to the size of each allocation.
     Release,
+    /// Not musl.
+    Glibc,
 }
 
 pub struct Installation {
@@ -110,6 +112,7 @@ impl Installation {
                 is_root() && run(clean_command("unshare").args(["--mount", "--pid", "--fork", "true"])).status.success()
             }
             Feature::Release => !self.debug,
+            Feature::Glibc => std::fs::read(&self.binary).unwrap().windows(9).any(|text| text == b"libc.so.6"),
             Feature::Native => !crate::is_wrapped(),
         }
     }

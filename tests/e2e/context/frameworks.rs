@@ -50,7 +50,7 @@ fn requests_to_four_routes_have_four_endpoints() {
 
 #[test]
 fn symfony_has_routes_events_views_and_counted_queries() {
-    require!(Fpm, Since(80100));
+    require!(Fpm, Since(80100), Extension("pdo_sqlite"));
     let server = serve(SYMFONY, Mode::Sample);
     server.get("/app.php/cart").ok();
     // With no body, the headers leave only when the request's objects are gone.

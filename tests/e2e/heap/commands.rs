@@ -45,6 +45,7 @@ fn cycles_are_named_with_the_collector_that_is_off() {
 
 fn with_libraries(php: Php) -> Php {
     let extensions = ["ctype", "mbstring", "pdo", "pdo_sqlite"];
+    extensions.into_iter().for_each(|name| installation().require(Feature::Extension(name)));
     extensions.into_iter().fold(php, |php, name| php.extension(name)).ini("error_reporting", "1")
 }
 

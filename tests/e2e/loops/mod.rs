@@ -26,7 +26,11 @@ impl Loop {
         let php = Php::code(&format!("require 'loop.php'; {code}"));
         match self {
             Self::Fibers => php,
-            Self::StandIn => php.clone().ini("extension", php.scratch.library("coroutines").display()),
+            Self::StandIn => {
+                // musl has no `swapcontext`.
+                require!(Glibc);
+                php.clone().ini("extension", php.scratch.library("coroutines").display())
+            }
             Self::Swoole => match std::env::var("PROF_TEST_SWOOLE") {
                 Ok(path) => php.ini("extension", path),
                 Err(_) => skip("Swoole's library in PROF_TEST_SWOOLE"),
