@@ -59,7 +59,7 @@ fn main() {
         .clang_args(&includes)
         .clang_arg("-D_GNU_SOURCE")
         .allowlist_function(
-            "_?(zend|php|sapi|prof|tsrm|zval)_.*|gc_enabled|execute_(ex|internal)|display_ini_entries|_call_user_.*",
+            "_?(zend|php|sapi|prof|tsrm|zval|virtual_cwd)_.*|gc_enabled|execute_(ex|internal)|display_ini_entries|_call_user_.*",
         )
         .allowlist_var("_?(ZEND|PHP|PROF|IS|E|EG|GC|MODULE|OP|HASH|Z)_.*|(zend|sapi|gc|module)_.*|.*_globals(_offset)?")
         .allowlist_type("_?(zend|sapi|php_core|php_output)_.*")

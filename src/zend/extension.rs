@@ -95,7 +95,8 @@ extern "C" fn post_startup<E: Extension>() -> c_int {
 }
 
 extern "C" fn shutdown<E: Extension>(_: *mut Entry) {
-    callback(E::NAME, "shutdown (zend_extension)", || ());
+    // With threads, PHP can no longer open its log.
+    guard::contain("shutdown (zend_extension)", || module::show(E::NAME, "shutdown (zend_extension)"));
 }
 
 extern "C" fn activate<E: Extension>() {

@@ -104,7 +104,7 @@ extern "C" fn startup<M: Module>(_: c_int, number: c_int) -> c_int {
 }
 
 extern "C" fn shutdown<M: Module>(_: c_int, number: c_int) -> c_int {
-    callback(M::NAME, "MSHUTDOWN", M::shutdown);
+    crate::error_log::after_requests(|| callback(M::NAME, "MSHUTDOWN", M::shutdown));
     // SAFETY: PHP is shutting down, on one thread.
     unsafe { sys::zend_unregister_ini_entries(number) };
     0

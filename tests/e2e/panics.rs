@@ -89,7 +89,8 @@ fn a_panic_at_any_entry_leaves_the_program_as_it_was() {
     });
     let mut unreached = unreached.into_inner().unwrap();
     // Only a second panic reaches a fallback, and the attempt at a system call is made by a child that logs nothing.
-    unreached.retain(|entry| !["fallback", "try a system call"].contains(entry));
+    // Nor can the extension's shutdown log.
+    unreached.retain(|entry| !["fallback", "try a system call", "shutdown (zend_extension)"].contains(entry));
     unreached.retain(|&entry| entry != "choose handlers" || installation().has(Feature::Since(80000)));
     unreached.retain(|&entry| !entry.contains(" fiber") || installation().has(Feature::Since(80100)));
     unreached.retain(|&entry| entry != "the end of the script" || !installation().has(Feature::Since(80500)));
