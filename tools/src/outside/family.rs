@@ -28,6 +28,8 @@ pub enum Purpose {
 pub struct Family {
     pub(super) purpose: Purpose,
     members: FxHashMap<i32, Member>,
+    /// How many processes were named.
+    roots: u32,
     pub(super) next_look: Instant,
     /// For each kind of trouble with a descendant, one sentence.
     pub troubles: Vec<String>,
@@ -54,12 +56,12 @@ impl Member {
 impl Family {
     pub fn new(purpose: Purpose) -> Self {
         let (members, troubles, trouble_kinds) = Default::default();
-        Self { purpose, members, next_look: Instant::now(), troubles, trouble_kinds }
+        Self { purpose, members, roots: 0, next_look: Instant::now(), troubles, trouble_kinds }
     }
 
     /// Adds any process, and looks for PHP in it later.
     pub fn add(&mut self, pid: i32) {
-        self.next_look = Instant::now();
+        (self.next_look, self.roots) = (Instant::now(), self.roots + 1);
         self.members.insert(pid, Member { is_root: true, ..Member::new(self.next_look, None) });
     }
 
@@ -76,6 +78,7 @@ impl Family {
             };
             let member = Member { is_root: true, php: Some(Rc::clone(&php)), ..Member::new(began, None) };
             if family.members.insert(process.pid, member).is_none() {
+                family.roots += 1;
                 workers.push(Worker::new(process.pid, php));
             }
         }
@@ -101,7 +104,12 @@ impl Family {
                     Member::new(now.checked_sub(age).unwrap_or(now), member.php.clone())
                 });
             }
-            let longest = if member.is_root || !children.is_empty() { LOOKS[1] } else { LOOKS[2] };
+            let longest = match (children.is_empty(), member.is_root) {
+                (false, _) => LOOKS[1],
+                // Where many are named, they are the workers themselves.
+                (true, true) => (LOOKS[1] * self.roots).min(LOOKS[2]),
+                (true, false) => LOOKS[2],
+            };
             member.next_look = now + ((now - member.since) / 4).clamp(LOOKS[0], longest);
             self.members.insert(pid, member);
         }
