@@ -12,6 +12,7 @@ mod objects;
 mod reader;
 mod recognise;
 mod roots;
+mod shared;
 mod timer;
 mod values;
 
@@ -21,7 +22,7 @@ use rustc_hash::FxHashMap;
 use self::blocks::{Blocks, Position};
 use self::names::Names;
 pub use self::names::{Label, Place, Row};
-use self::reader::{Reader, at};
+use self::reader::{Outside, Reader, at};
 use self::recognise::{ARRAY_BLOCK, Heap, ObjectStore, REFERENCE_BLOCK, Sort, address_of};
 use self::roots::Roots;
 pub use self::timer::{PausedTimer, has_timed_out};
@@ -53,6 +54,7 @@ pub fn with_graph<R>(work: impl FnOnce(&mut HeapGraph) -> R) -> Result<(R, Label
     let outside = CHECKED_READS.is_granted().then(|| checked_reader(std::process::id())).flatten();
     let outside = outside.ok_or(Obstacle::NoCheckedReads)?;
     let blocks = Blocks::census(&outside).ok_or(Obstacle::UnknownAllocator)?;
+    let outside = Outside { checked: outside, shared: shared::of_opcache().unwrap_or_default() };
     let objects = ObjectStore {
         buckets: global!(executor.objects_store.object_buckets) as usize,
         len: global!(executor.objects_store.top),

@@ -19,18 +19,25 @@ pub(super) use at;
 pub(super) const WORD: usize = size_of::<usize>();
 pub(super) const ZVAL: usize = size_of::<sys::zval>();
 
-/// Loads what lies in a block of the heap directly, and everything else by a system call that may fail. What cannot be
-/// read is given as zero, which the engine's structures take for null, empty or undefined.
+/// The memory that is not the heap's.
+pub(super) struct Outside {
+    pub checked: CheckedReader,
+    /// The start and the size of opcache's.
+    pub shared: (usize, usize),
+}
+
+/// Loads what lies in a block of the heap or in opcache's memory directly, and everything else by a system call that may
+/// fail. What cannot be read is given as zero, which the engine's structures take for null, empty or undefined.
 #[derive(Clone, Copy)]
 pub(super) struct Reader<'a> {
     blocks: &'a Blocks,
-    outside: &'a CheckedReader,
+    outside: &'a Outside,
     /// The start and the size of a block that is known to be in use, in which reads need no look-up.
     near: (usize, usize),
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(blocks: &'a Blocks, outside: &'a CheckedReader) -> Self {
+    pub fn new(blocks: &'a Blocks, outside: &'a Outside) -> Self {
         Self { blocks, outside, near: (0, 0) }
     }
 
@@ -79,11 +86,15 @@ impl<'a> Reader<'a> {
 
     #[cold]
     fn copy_far(self, address: usize, into: &mut [MaybeUninit<u8>]) -> Option<()> {
+        let shared = Self { near: self.outside.shared, ..self };
+        if shared.is_near(address, into.len()) {
+            return shared.copy(address, into);
+        }
         match self.within(address) {
             Some((reader, _)) if reader.is_near(address, into.len()) => reader.copy(address, into),
             // No page is mapped this low, and fields of a null pointer are read often.
             _ if address < 4096 => None,
-            _ => address.checked_add(into.len()).and_then(|_| self.outside.copy(address, into)),
+            _ => address.checked_add(into.len()).and_then(|_| (&self.outside.checked).copy(address, into)),
         }
     }
 
@@ -103,7 +114,7 @@ unsafe impl Memory for Reader<'_> {
     }
 
     fn engine(self) -> Engine {
-        self.outside.engine()
+        (&self.outside.checked).engine()
     }
 
     #[inline(always)]
@@ -111,7 +122,8 @@ unsafe impl Memory for Reader<'_> {
         if !self.is_near(address, into.len()) {
             return self.copy_far(address, into);
         }
-        // SAFETY: the bytes lie in a block of this thread's heap, and no PHP code has run since the census found it.
+        // SAFETY: the bytes lie in opcache's memory, or in a block of this thread's heap. No PHP code has run since the
+        // census found that.
         unsafe { std::ptr::copy_nonoverlapping(address as *const MaybeUninit<u8>, into.as_mut_ptr(), into.len()) };
         Some(())
     }

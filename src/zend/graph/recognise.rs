@@ -1,12 +1,11 @@
 //! Telling what a pointer leads to.
 
 use prof_heap::{Block, Value};
-use prof_vm::CheckedReader;
 use rustc_hash::FxHashMap;
 
 use super::blocks::Blocks;
 use super::names::Names;
-use super::reader::{Reader, WORD, at};
+use super::reader::{Outside, Reader, WORD, at};
 use crate::sys;
 
 /// The sizes of the blocks of a `zend_array` and a `zend_reference`. A debug build adds a trailer to each block.
@@ -47,7 +46,7 @@ pub(super) fn address_of(value: Value) -> usize {
 /// What is known of the heap before any value is looked at.
 pub(super) struct Heap {
     pub blocks: Blocks,
-    pub outside: CheckedReader,
+    pub outside: Outside,
     pub names: Names,
     pub objects: ObjectStore,
 }
