@@ -7,7 +7,6 @@ use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
-use once_cell::sync::OnceCell;
 use prof_profile::Summary;
 use prof_profile::attach::{self, Reply, Request};
 use prof_profile::dir::{self, Identity};
@@ -45,13 +44,11 @@ struct State {
     snapshot: Option<(String, Instant)>,
 }
 
-#[derive(Default)]
-struct Listener(Mutex<Requests>);
-
-static LISTENER: PerProcess<OnceCell<Listener>> = PerProcess::new();
+static REQUESTS: PerProcess<Mutex<Requests>> = PerProcess::new();
 
 #[derive(Default)]
 struct Requests {
+    has_listener: bool,
     running: Vec<Arc<Standby>>,
     /// Of the latest request, for when none is running.
     settings: Option<Settings>,
@@ -62,10 +59,14 @@ struct Requests {
 /// Makes a request attachable, and starts the listener if need be. If someone is attached already, the request finds
 /// an offer at once, unless it `is_taken`.
 pub fn stand_by(target: Target, settings: Settings, summary: Summary, is_taken: bool) -> io::Result<Arc<Standby>> {
-    let listener = LISTENER.get().get_or_try_init(listen)?;
+    // The lock keeps a new listener from answering before it knows this request.
+    let mut requests = lock(REQUESTS.get());
+    if !requests.has_listener {
+        listen()?;
+        requests.has_listener = true;
+    }
     let standby =
         Arc::new(Standby { target, settings, summary, state: Mutex::new(State { is_taken, ..State::default() }) });
-    let mut requests = lock(&listener.0);
     requests.running.push(Arc::clone(&standby));
     requests.settings = Some(standby.settings.clone());
     if let Some((request, until)) = requests.window.as_ref().filter(|(_, until)| *until > Instant::now()) {
@@ -109,9 +110,7 @@ impl Standby {
 
     /// For the end of the request, after `take_offer(true)`.
     pub fn withdraw(self: Arc<Self>) {
-        if let Some(listener) = LISTENER.get().get() {
-            lock(&listener.0).running.retain(|other| !Arc::ptr_eq(other, &self));
-        }
+        lock(REQUESTS.get()).running.retain(|other| !Arc::ptr_eq(other, &self));
     }
 
     fn offer(&self, request: &Request, until: Instant) -> Result<(), String> {
@@ -138,7 +137,7 @@ impl Standby {
     }
 }
 
-fn listen() -> io::Result<Listener> {
+fn listen() -> io::Result<()> {
     // Starting a thread calls `malloc`, so the listener could not start these later.
     Services::start()?;
     let start = Arc::new((Wakeup::default(), Mutex::new(None)));
@@ -153,7 +152,7 @@ fn listen() -> io::Result<Listener> {
         }
     })?;
     start.0.wait_at_most(Duration::from_secs(1));
-    lock(&start.1).take().map_or(Ok(Listener::default()), Err)
+    lock(&start.1).take().map_or(Ok(()), Err)
 }
 
 fn bind() -> io::Result<(Identity, UnixListener)> {
@@ -224,7 +223,7 @@ fn begin(request: Request) -> Result<Settings, String> {
         return Err("it can be profiled for at most a day".to_owned());
     }
     let until = Instant::now() + duration;
-    let mut requests = lock(&LISTENER.get().get().ok_or("it is still starting")?.0);
+    let mut requests = lock(REQUESTS.get());
     if is_snapshot {
         // Each thread has a heap of its own, and the request that has run longest is the likeliest to leak.
         let oldest = requests.running.first().ok_or(BETWEEN_REQUESTS)?;
