@@ -5,7 +5,7 @@
 //! cannot keep step with the ticks. One short profile may have more time than it took, or none; many add up rightly.
 
 use prof_profile::{NodeId, Sample};
-use prof_vm::StackCopy;
+use prof_vm::{FrameCopy, StackCopy};
 
 use crate::places::Place;
 
@@ -109,6 +109,11 @@ impl Ticks {
     /// The ticks that PHP has not answered, oldest first.
     pub fn unanswered(&self) -> impl Iterator<Item = &Tick> {
         self.pending.iter().filter(|tick| tick.answer.is_none())
+    }
+
+    /// What the last tick saw.
+    pub fn last_frames(&self) -> &[FrameCopy] {
+        self.pending.last().map_or(&[], |tick| tick.copy.frames())
     }
 
     /// Whether there is anything for [`Ticks::attribute`] to do.

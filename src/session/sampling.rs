@@ -22,7 +22,7 @@ pub(super) fn warm_up(profile: &RunningProfile) {
 /// The ticker's part: copies the innermost frames, and asks PHP's thread for the rest.
 pub fn tick(profile: &RunningProfile, request: &RequestView, state: &mut State, now: Clocks) {
     let reader = profile.checked_reader();
-    let copy = request.copy_stack(reader.as_ref());
+    let copy = request.copy_stack(reader.as_ref(), state.ticks.last_frames());
     request.interrupt();
     let fewer = profile.warm_ticks.load(Relaxed).saturating_sub(1);
     profile.warm_ticks.store(if request.was_slow(&copy) { WARM_FOR } else { fewer }, Relaxed);

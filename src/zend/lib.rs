@@ -54,3 +54,15 @@ pub const fn c_string(text: &'static str) -> &'static std::ffi::CStr {
         Err(_) => panic!("the text must end in its only NUL"),
     }
 }
+
+/// Begins to load the memory at any address into the processor's cache.
+#[inline(always)]
+fn prefetch(address: usize) {
+    // SAFETY: it is only a hint, which cannot fault.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address as _);
+        #[cfg(target_arch = "aarch64")]
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, preserves_flags, readonly));
+    }
+}

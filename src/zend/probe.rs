@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicUsize};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use prof_vm::{CheckedReader, Engine, Layout, Memory, StackCopy};
+use prof_vm::{CheckedReader, Engine, FrameCopy, Layout, Memory, StackCopy};
 
 use crate::globals::{self, global};
 use crate::signals::Signals;
@@ -148,8 +148,14 @@ impl RequestView {
 
     /// Copies the innermost frames while PHP runs on. Without a reader, it stops at the first frame outside the
     /// first page, such as a generator's.
-    pub fn copy_stack(&self, reader: Option<&CheckedReader>) -> StackCopy {
+    ///
+    /// Our read of the top makes PHP's next call wait for that memory, so a frame that is read only afterwards is too
+    /// often found just before a call. The frames of the `last` copy are therefore fetched together with the top.
+    pub fn copy_stack(&self, reader: Option<&CheckedReader>, last: &[FrameCopy]) -> StackCopy {
         let memory = Racing { pages: self.lasting_pages(), reader };
+        for frame in last.iter().take(2).filter(|frame| memory.is_in_page(frame.address)) {
+            crate::prefetch(frame.address);
+        }
         let mut copy = StackCopy::take(memory, || self.top(), |frame| reader.is_some() || memory.is_in_page(frame));
         copy.is_in_shutdown = self.is_in_shutdown();
         copy

@@ -72,13 +72,10 @@ extern "C" fn switch<H: Hooks>(from: Raw, to: Raw) {
 /// When the next fiber is suspended again, this hook runs on a part of its C stack that PHP seldom uses. Among thousands
 /// of fibers, waiting for that memory would take an eighth of the time. The lines above it have the fiber's registers.
 #[inline(always)]
-fn fetch_stack(_to: Raw) {
-    #[cfg(target_arch = "x86_64")]
-    for line in -7..3 {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        // SAFETY: PHP keeps the context during a switch, and a prefetch may name any address.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>((*_to).handle.wrapping_byte_offset(64 * line).cast()) };
-    }
+fn fetch_stack(to: Raw) {
+    // SAFETY: PHP keeps the context during a switch.
+    let registers = unsafe { (*to).handle } as usize;
+    (-7..3).for_each(|line| crate::prefetch(registers.wrapping_add_signed(64 * line)));
 }
 
 #[inline(always)]
