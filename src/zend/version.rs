@@ -22,8 +22,9 @@ pub fn text() -> String {
 /// interpreter, resumes at a wrong opline after an interrupt, and then crashes or computes something else.
 pub(crate) fn can_be_interrupted(has_jit: bool) -> bool {
     let Value::Int(version) = constant(c"PHP_VERSION_ID") else { return false };
-    // php-src #15502, with a margin of two releases, and #21910.
-    let has_jit_fault = matches!(version, 80000..80226 | 80300..80314 | 80400..80422 | 80500..80507);
+    // php-src #15502, with a margin of two releases. From 8.4, a loop may lose the variables that it keeps in registers:
+    // `zend_jit_trace_stack_needs_deoptimization` looks for those before any is assigned. No release is known to mend it.
+    let has_jit_fault = matches!(version, 80000..80226 | 80300..80314 | 80400..);
     // php-src #22265.
     // SAFETY: it returns a constant.
     let has_vm_fault = version < 80509 && unsafe { sys::zend_vm_kind() } as u32 > sys::ZEND_VM_KIND_HYBRID;

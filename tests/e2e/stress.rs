@@ -28,6 +28,14 @@ fn the_jit_computes_the_same_sums(mode: Mode) {
     assert_eq!(php.mode(mode).set("period", FASTEST).run().ok().stdout, "832040 18576102\n");
 }
 
+/// From PHP 8.4, an interrupt puts `$n` back to what it was when the loop was compiled.
+fn the_jit_keeps_a_loops_counter(mode: Mode) {
+    require!(Native);
+    let code = "function run($tally) { for ($n = 1000000; $n--;) { new stdClass; if (++$tally->rounds > 2000000) { break; } } }
+        class Tally { public $rounds = 0; } run($tally = new Tally); echo $tally->rounds;";
+    assert_eq!(Php::code(code).jit().mode(mode).set("period", FASTEST).run().ok().stdout, "1000000");
+}
+
 fn churn(php: Php, mode: Mode) {
     let ran = fastest(php.arg(soak(0.5, 60.0)).ini("memory_limit", "-1"), mode).run().clean();
     assert_eq!(ran.stdout, "right");
@@ -74,6 +82,7 @@ fn short_lived_code_under_the_jit(mode: Mode) {
 in_every_mode!(
     the_jit_compiles_generators_and_a_call_to_twenty_classes,
     the_jit_computes_the_same_sums,
+    the_jit_keeps_a_loops_counter,
     short_lived_code_on_all_cores,
     short_lived_code_on_one_core,
     short_lived_code_under_the_jit,
