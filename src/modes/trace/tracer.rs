@@ -28,6 +28,7 @@ pub struct Tracer {
     /// The two limits above, in the clock's units.
     short_call: u64,
     long_gap: u64,
+    units_per_ns: f64,
     /// Wall time less CPU time, when that was last asked.
     waited_ns: u64,
     /// The node that has the time outside any function.
@@ -55,6 +56,7 @@ impl Tracer {
             last: clock::now(),
             short_call: units(UNTIMED_AFTER.1),
             long_gap,
+            units_per_ns,
             waited_ns: 0,
             outside: ROOT,
             compiles_afresh: false,
@@ -112,9 +114,8 @@ impl Tracer {
         let before = self.cursor.tree.node(node).values[TIME].load(Relaxed);
         self.read_clock();
         if let Some((_, shares)) = self.shared_wait.take_if(|(open, _)| *open == id) {
-            let units_per_ns = self.long_gap as f64 / MAY_HAVE_WAITED_NS as f64;
             let time = self.cursor.tree.node(node).values[TIME].load(Relaxed).saturating_sub(before);
-            let share = |_: &mut _, times: &mut CallTimes| times.share(node, (time, units_per_ns), &shares);
+            let share = |_: &mut _, times: &mut CallTimes| times.share(node, (time, self.units_per_ns), &shares);
             self.cursor.profile.as_ref().map(|profile| profile.with_data(share));
         }
         marker.functions().for_each(|_| self.cursor.pop());
@@ -326,8 +327,7 @@ impl Tracer {
         let Some(state) = &mut profile.state() else { return };
         let state = &mut **state;
         let Some(times) = state.data.downcast_mut::<CallTimes>() else { return };
-        let (tree, outside) = (&self.cursor.tree, self.outside);
-        let units_per_ns = self.long_gap as f64 / MAY_HAVE_WAITED_NS as f64;
+        let (tree, outside, units_per_ns) = (&self.cursor.tree, self.outside, self.units_per_ns);
         let locate = |tick: &Tick| {
             let (node, owner) = (Position(tick.position).node(), Position(tick.position).owner());
             let ticks = &tree.node(node).ticks;

@@ -121,8 +121,7 @@ impl<M: Memory> Text<M> {
 
     /// The address of a string that PHP keeps until the request ends, as it does a literal of the source.
     pub fn interned(self) -> Option<usize> {
-        let type_info: u32 = memory::word(self.0, self.1.wrapping_add(offset!(self.0, zend_refcounted_h.u)))?;
-        (type_info & constant!(self.0, IS_STR_INTERNED) != 0).then_some(self.1)
+        memory::is_interned(self.0, self.1)?.then_some(self.1)
     }
 }
 

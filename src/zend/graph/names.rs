@@ -245,7 +245,7 @@ pub(super) fn is_from_code(reader: Reader, string: usize) -> bool {
         text.first().is_some_and(|first| !first.is_ascii_digit())
             && text.iter().all(|&byte| byte.is_ascii_alphanumeric() || b"_\\".contains(&byte) || byte >= 0x80)
     };
-    reader.header(string) & sys::IS_STR_INTERNED != 0 && memory::string(reader, string).is_some_and(is_name)
+    memory::is_interned(reader, string) == Some(true) && memory::string(reader, string).is_some_and(is_name)
 }
 
 /// A private or protected property's name begins with its scope, between NULs.

@@ -75,8 +75,8 @@ pub fn check(path: &Path, php: &Php) -> Result<()> {
     }
     let library = fs::read(path).with_context(|| name.clone())?;
     // A script that starts PHP has no platform, and neither has a static program.
-    let wanted = || Platform::of(&fs::read(&php.binary).ok()?);
-    if let Some((found, wanted)) = Platform::of(&library).zip(wanted()).filter(|(found, wanted)| found != wanted) {
+    let platforms = Platform::of(path).zip(Platform::of(&php.binary));
+    if let Some((found, wanted)) = platforms.filter(|(found, wanted)| found != wanted) {
         bail!("{name} was built for another system ({found}, not {wanted})");
     }
     match build_of(&library) {

@@ -1,8 +1,10 @@
 //! The processor and the C library that a program or a shared library was built for.
 
 use std::fmt;
+use std::fs::File;
+use std::path::Path;
 
-use elf::ElfBytes;
+use elf::ElfStream;
 use elf::abi::{DT_NEEDED, EM_AARCH64, EM_X86_64};
 use elf::endian::AnyEndian;
 
@@ -14,11 +16,11 @@ pub struct Platform {
 
 impl Platform {
     /// `None` unless this is an ELF file that loads glibc or musl.
-    pub fn of(file: &[u8]) -> Option<Self> {
-        let file = ElfBytes::<AnyEndian>::minimal_parse(file).ok()?;
+    pub fn of(path: &Path) -> Option<Self> {
+        let mut file = ElfStream::<AnyEndian, _>::open_stream(File::open(path).ok()?).ok()?;
+        let needed = Vec::from_iter(file.dynamic().ok()??.into_iter().filter(|entry| entry.d_tag == DT_NEEDED));
         let (_, names) = file.dynamic_symbol_table().ok()??;
-        let mut needed = file.dynamic().ok()??.into_iter().filter(|entry| entry.d_tag == DT_NEEDED);
-        let libc = needed.find_map(|entry| libc_named(names.get(entry.d_val() as usize).ok()?))?;
+        let libc = needed.iter().find_map(|entry| libc_named(names.get(entry.d_val() as usize).ok()?))?;
         Some(Self { machine: file.ehdr.e_machine, libc })
     }
 }
