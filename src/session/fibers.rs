@@ -168,7 +168,7 @@ impl Task for SharedTicks {
         false
     }
 
-    fn run(&self) {
+    fn run(&self, _: Duration) {
         let (borrower, mut ticks) = (lock(&self.borrower), lock(&self.ticks));
         if self.is_finished() {
             return;

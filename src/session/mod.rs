@@ -149,10 +149,13 @@ impl Session {
     }
 
     /// The ticker's work on a request that is still running. Says whether the session's time is over.
-    fn look_at(&self, request: &RequestView, state: &mut State, now: Clocks) -> bool {
+    ///
+    /// It takes nothing along that is due later than what it woke for. Ticks would gather at the moments of batches,
+    /// which are the same in every run.
+    fn look_at(&self, request: &RequestView, state: &mut State, now: Clocks, early: Duration) -> bool {
         let profile = &*self.profile;
         let elapsed = Duration::from_nanos(now.wall_ns);
-        let soon = elapsed + profile.leeway();
+        let soon = elapsed + early;
         let (is_over, is_batch_due) = (soon >= state.end, soon >= state.next_batch);
         if soon >= Duration::from_nanos(state.ticks.due_ns()) {
             self.set_period(state, elapsed);
@@ -319,10 +322,11 @@ impl Task for Session {
         self.probe.look(|request| request.is_some_and(RequestView::has_time_limit))
     }
 
-    fn run(&self) {
+    fn run(&self, early: Duration) {
         self.with_locks(|request, mut state, now| {
             let breakdown = services::breakdown().inspect(|why| state.recorder.summary.warn(&format!("{why}.")));
-            if request.filter(|_| breakdown.is_none()).is_none_or(|request| self.look_at(request, &mut state, now)) {
+            let running = request.filter(|_| breakdown.is_none());
+            if running.is_none_or(|request| self.look_at(request, &mut state, now, early)) {
                 self.finish(state);
                 // PHP's thread takes the mode's hooks away.
                 request.inspect(|request| request.interrupt());

@@ -76,11 +76,16 @@ impl Pace {
         Self { starts_fast: pace.is_budgeted && pace.period == FINE, age, ..pace }
     }
 
-    /// For one of many requests. A short one is written once, at its end.
+    /// For one of many requests.
     pub fn in_server(period: Option<Duration>) -> Self {
         let is_budgeted = period.is_none();
         let period = period.unwrap_or_else(|| lock(BUDGET.get()).period(Instant::now()));
-        Self { period, starts_fast: false, is_budgeted, age: 2 * BATCH_EVERY }
+        Self { period, starts_fast: false, is_budgeted, age: Duration::ZERO }.unhurried()
+    }
+
+    /// With no early batches, so that a short profile is written once, at its end.
+    pub fn unhurried(self) -> Self {
+        Self { age: 2 * BATCH_EVERY, ..self }
     }
 
     /// By how many times the budget has made it coarser.

@@ -23,8 +23,8 @@ pub trait Task: Send + Sync {
     fn is_finished(&self) -> bool;
     /// Whether its request has a `max_execution_time`.
     fn has_time_limit(&self) -> bool;
-    /// Does what is due, which moves [`Task::due`] on or finishes the task.
-    fn run(&self);
+    /// Does what is due within `early` from now, which moves [`Task::due`] on or finishes the task.
+    fn run(&self, early: Duration);
 }
 
 /// When a thread that wakes this late should ask to be woken.
@@ -86,7 +86,9 @@ impl Ticker {
         loop {
             let now = Instant::now();
             tasks.retain(|task| {
-                let goes_on = wake_time(&**task, latency) > now || guard::contain("tick", || task.run()).is_some();
+                let early = task.due().saturating_duration_since(now);
+                let is_due = early <= latency.min(task.leeway());
+                let goes_on = !is_due || guard::contain("tick", || task.run(early)).is_some();
                 goes_on && !task.is_finished()
             });
             refund.pay_if_due(now, || tasks.iter().any(|task| task.has_time_limit()));

@@ -106,4 +106,18 @@ fn through_attach() {
     }
 }
 
+/// A keyed request has batches in its first milliseconds. They must not draw its tick to them.
+#[test]
+fn early_batches_bring_no_extra_ticks() {
+    require!(Fpm, Native);
+    const KEY: &str = "a-key-that-is-long-enough";
+    let (server, requests) = (site().ini("prof.period", "100ms").ini("prof.key", KEY).fpm(), 300);
+    (0..requests).for_each(|_| _ = server.send("GET", "/phases.php?ms=4", &[("x-prof-key", KEY)]).ok());
+    wait_for("the profiles", || (server.profiles().paths().len() >= requests).then_some(()));
+    let runs = server.profiles().merged().profile.runs;
+    let ticks = runs.iter().map(|run| run.summary.ticks).sum::<u64>() as f64;
+    let expected = runs.iter().map(|run| run.summary.duration_ns).sum::<u64>() as f64 / 1e8;
+    assert!(ticks <= expected + 7.0 * expected.sqrt(), "{ticks} ticks, where chance gives {expected:.0}");
+}
+
 in_every_mode!(through_fpm);
