@@ -19,19 +19,17 @@ impl<V: Visitor> Scanner<'_, V> {
         let interned = at!(globals::compiler(), zend_compiler_globals.interned_strings);
         self.part(reader.table_data(interned), step, INTERNAL);
         reader.entries(interned).for_each(|entry| self.part(entry.key, step, STRING));
-        for (constant, _) in reader.pointers(global!(executor.zend_constants) as usize) {
-            if reader.within(constant).is_some() {
-                self.structure(constant, size_of::<sys::zend_constant>(), step);
-            }
+        for constant in self.user_constants() {
+            self.structure(constant, size_of::<sys::zend_constant>(), step);
         }
 
         // Scripts and closures are in no table, but each that is in use has been named by now.
         let mut functions = self.names.met_functions.take();
         functions.retain(|&function| reader.byte(function) != sys::ZEND_INTERNAL_FUNCTION);
-        functions.extend(self.user_functions(global!(executor.function_table) as usize));
+        functions.extend(self.user_functions());
         for class in self.user_classes().into_iter().filter(|&class| reader.within(class).is_some()) {
             self.class(class, step);
-            functions.extend(self.user_functions(at!(class, zend_class_entry.function_table)));
+            functions.extend(self.user_methods(class));
         }
         let mut is_done = rustc_hash::FxHashSet::default();
         while let Some(function) = functions.pop() {

@@ -140,6 +140,7 @@ pub(super) struct Entry {
 }
 
 /// The elements of a `HashTable`, which may be in the middle of growing.
+#[derive(Clone)]
 pub(super) struct Entries<'a> {
     /// It is quick for the elements.
     pub reader: Reader<'a>,
@@ -182,6 +183,34 @@ impl<'a> Reader<'a> {
     }
 }
 
+impl Entries<'_> {
+    /// The elements in the table's first `places`, some of which may be empty, and the rest.
+    pub fn split_at(self, places: usize) -> (Self, Self) {
+        let places = places.min(self.left);
+        let next = self.next.wrapping_add(places * self.stride);
+        (Self { left: places, ..self.clone() }, Self { next, left: self.left - places, ..self })
+    }
+
+    #[inline(always)]
+    fn at(&self, value: usize) -> Option<Entry> {
+        let kind = u32::from(memory::word::<u8>(self.reader, at!(value, zval.u1))?);
+        let has_key = self.has_keys && kind != sys::IS_UNDEF;
+        Some(Entry { value, kind, key: if has_key { self.reader.word(at!(value, Bucket.key)) } else { 0 } })
+    }
+}
+
+impl DoubleEndedIterator for Entries<'_> {
+    fn next_back(&mut self) -> Option<Entry> {
+        loop {
+            self.left = self.left.checked_sub(1)?;
+            let entry = self.at(self.next.wrapping_add(self.left * self.stride))?;
+            if entry.kind != sys::IS_UNDEF {
+                return Some(entry);
+            }
+        }
+    }
+}
+
 impl Iterator for Entries<'_> {
     type Item = Entry;
 
@@ -189,12 +218,10 @@ impl Iterator for Entries<'_> {
     fn next(&mut self) -> Option<Entry> {
         loop {
             self.left = self.left.checked_sub(1)?;
-            let value = self.next;
-            self.next = value.wrapping_add(self.stride);
-            let kind = u32::from(memory::word::<u8>(self.reader, at!(value, zval.u1))?);
-            if kind != sys::IS_UNDEF {
-                let key = if self.has_keys { self.reader.word(at!(value, Bucket.key)) } else { 0 };
-                return Some(Entry { value, kind, key });
+            let entry = self.at(self.next)?;
+            self.next = self.next.wrapping_add(self.stride);
+            if entry.kind != sys::IS_UNDEF {
+                return Some(entry);
             }
         }
     }

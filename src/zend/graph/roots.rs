@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::blocks::Position;
 use super::names::{self, INTERNAL, Label, Row};
-use super::reader::{WORD, ZVAL, at};
+use super::reader::{Entry, WORD, ZVAL, at};
 use super::recognise::{ARRAY_BLOCK, Sort};
 use super::values::Scanner;
 use crate::globals::{self, global};
@@ -52,29 +52,50 @@ impl<V: Visitor> Scanner<'_, V> {
         Step::named(self.names.of(Label::Row(row)))
     }
 
-    /// The functions of a table that are written in PHP.
-    pub fn user_functions(&self, table: usize) -> Vec<usize> {
-        let functions = self.reader.pointers(table).map(|(function, _)| function);
-        // All are listed first, as the table and its functions would push each other out of the reader's cache.
-        let mut functions: Vec<usize> = functions.collect();
-        functions.retain(|&function| self.reader.byte(function) == sys::ZEND_USER_FUNCTION);
-        functions
+    /// What is written in PHP, of a table whose first `lasting` places outlive the request. Those hold the thousands of
+    /// built-in entries, which are not read, and after them what was preloaded.
+    fn users_entries(&self, table: usize, lasting: u32, is_users: impl Fn(usize) -> bool) -> Vec<usize> {
+        let (earlier, later) = self.reader.entries(table).split_at(lasting as usize);
+        let structure = |entry: Entry| (entry.kind == sys::IS_PTR).then(|| self.reader.word(entry.value));
+        let mut found = Vec::from_iter(earlier.rev().filter_map(structure).take_while(|&it| is_users(it)));
+        found.reverse();
+        // All are listed first, as the table and its entries would push each other out of the reader's cache.
+        found.extend(later.filter_map(structure));
+        found.retain(|&it| is_users(it));
+        found
+    }
+
+    fn is_user_function(&self, function: usize) -> bool {
+        self.reader.byte(function) == sys::ZEND_USER_FUNCTION
+    }
+
+    pub fn user_functions(&self) -> Vec<usize> {
+        let (table, lasting) = (global!(executor.function_table), global!(executor.persistent_functions_count));
+        self.users_entries(table as usize, lasting, |function| self.is_user_function(function))
+    }
+
+    pub fn user_methods(&self, class: usize) -> Vec<usize> {
+        self.users_entries(at!(class, zend_class_entry.function_table), 0, |method| self.is_user_function(method))
     }
 
     pub fn user_classes(&self) -> Vec<usize> {
-        let mut classes: Vec<usize> =
-            self.reader.pointers(global!(executor.class_table) as usize).map(|it| it.0).collect();
-        classes.retain(|&class| names::is_user_class(self.reader, class));
-        classes
+        let (table, lasting) = (global!(executor.class_table), global!(executor.persistent_classes_count));
+        self.users_entries(table as usize, lasting, |class| names::is_user_class(self.reader, class))
+    }
+
+    /// The global constants that lie in the heap.
+    pub fn user_constants(&self) -> Vec<usize> {
+        let (table, lasting) = (global!(executor.zend_constants), global!(executor.persistent_constants_count));
+        self.users_entries(table as usize, lasting, |constant| self.reader.within(constant).is_some())
     }
 
     fn statics(&mut self) {
         let (reader, mut tables) = (self.reader, FxHashSet::default());
-        let mut functions = self.user_functions(global!(executor.function_table) as usize);
+        let mut functions = self.user_functions();
         for class in self.user_classes() {
             self.static_properties(class);
             self.class_constants(class);
-            functions.extend(self.user_functions(at!(class, zend_class_entry.function_table)));
+            functions.extend(self.user_methods(class));
         }
         for function in functions {
             let table = reader.mapped(at!(function, zend_op_array.static_variables_ptr__ptr));
@@ -123,12 +144,10 @@ impl<V: Visitor> Scanner<'_, V> {
 
     fn constants(&mut self) {
         let reader = self.reader;
-        for (constant, _) in reader.pointers(global!(executor.zend_constants) as usize) {
-            if reader.within(constant).is_some() {
-                let name = reader.word(at!(constant, zend_constant.name));
-                let text = || memory::string(reader, name).filter(|_| names::is_from_code(reader, name));
-                self.named_root(constant, |it| it.names.of(Label::Step(text().unwrap_or("[constant]".into()))));
-            }
+        for constant in self.user_constants() {
+            let name = reader.word(at!(constant, zend_constant.name));
+            let text = || memory::string(reader, name).filter(|_| names::is_from_code(reader, name));
+            self.named_root(constant, |it| it.names.of(Label::Step(text().unwrap_or("[constant]".into()))));
         }
     }
 

@@ -68,6 +68,16 @@ fn what_opcache_holds_does_not_count() {
 }
 
 #[test]
+fn the_statics_of_preloaded_code_are_roots() {
+    let preloaded = "<?php class Early { static $rows; } class Later {} class_alias('Early', 'Alias');
+        function memo($value) { static $kept; $kept = $value; } function other() {}";
+    let php = with_big("Early::$rows = big(); memo(big()); Prof\\snapshot();").file("preload.php", preloaded);
+    let php = php.opcache().ini("opcache.preload", "preload.php").ini("opcache.preload_user", "root");
+    let profile = php.ini("disable_functions", "exec,system").run().clean().profile();
+    assert_eq!(["Early::$rows", "memo() > $kept"].map(|path| retained(&profile, path) / BIG), [1, 1], "{profile:?}");
+}
+
+#[test]
 fn no_value_and_no_key_is_stored() {
     let code = "$secret = strrev('terces_a');
         $array = [$secret => $secret, 'a_secret' => big()];
