@@ -88,6 +88,12 @@ impl Switch {
         self.is_native || self.kind != Move::Start
     }
 
+    #[cfg(php_fibers)]
+    #[inline(always)]
+    fn is_inwards(&self) -> bool {
+        matches!(self.kind, Move::Start | Move::Resume)
+    }
+
     /// Runs `work` while a `Fiber` that is being suspended still stands below its resumer. PHP has just cut that link.
     pub fn with_resumer(&self, resumer: Option<prof_vm::Frame<crate::Live>>, work: impl FnOnce()) {
         self.with_link(resumer.filter(|_| self.kind == Move::Suspend).map(|resumer| resumer.address()), work);

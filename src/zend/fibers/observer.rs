@@ -6,7 +6,7 @@ use std::sync::atomic::fence;
 
 use super::{Context, Hooks, Move, Switch};
 use crate::globals::global;
-use crate::guard::contain;
+use crate::guard::{contain, out_of_line};
 use crate::signals::Signals;
 use crate::{probe, reserved, swoole, sys, top_frame};
 
@@ -45,31 +45,46 @@ extern "C" fn destroy<H: Hooks>(raw: Raw) {
 
 extern "C" fn switch<H: Hooks>(from: Raw, to: Raw) {
     contain("switch fibers", || {
-        fetch_stack(to);
-        let (signals, mut switch) = (Signals::own(), describe(from, to));
-        let is_inwards = matches!(switch.kind, Move::Start | Move::Resume);
-        if !switch.shows_stack() {
-            swoole::keep_interrupts_from_scheduler();
+        // Among thousands of fibers, any more of a C stack than PHP uses itself is out of the cache. So while nothing is
+        // profiled, this saves no registers and calls nothing.
+        match (!Signals::own().is_watched.load(Relaxed)).then(|| describe(from, to)).filter(Switch::shows_stack) {
+            Some(switch) => mark(&switch),
+            None => out_of_line((from, to), |(from, to)| report::<H>(from, to)),
         }
-        if signals.is_watched.load(Relaxed) {
-            // The stack of a fiber that ends is freed next. Either the ticker sees this store, or we see its tick.
-            signals.page.store(0, Relaxed);
-            (switch.kind == Move::End).then(|| fence(SeqCst));
-            if signals.ticks.load(Relaxed) > 0 {
-                switch.ticks = probe::take_ticks();
-            }
-            H::switch(&switch);
-            switch.from.set(switch.from.get() & !Context::IS_ACTIVE | usize::from(is_inwards));
-            switch.to.set(switch.to.get() | Context::IS_ACTIVE);
-        } else {
-            switch.from.set(if switch.shows_stack() { top_frame() } else { 0 } | usize::from(is_inwards));
-            switch.to.set(Context::IS_ACTIVE);
-        }
-        signals.context.store(switch.to.word as usize, Relaxed);
     });
 }
 
-/// When the next fiber is suspended again, this hook runs on a part of its C stack that PHP seldom uses. Among thousands
+/// All that is done while nothing is profiled.
+#[inline(always)]
+fn mark(switch: &Switch) {
+    switch.from.set(if switch.shows_stack() { top_frame() } else { 0 } | usize::from(switch.is_inwards()));
+    switch.to.set(Context::IS_ACTIVE);
+    Signals::own().context.store(switch.to.word as usize, Relaxed);
+}
+
+#[inline(always)]
+fn report<H: Hooks>(from: Raw, to: Raw) {
+    fetch_stack(to);
+    let (signals, mut switch) = (Signals::own(), describe(from, to));
+    if !switch.shows_stack() {
+        swoole::keep_interrupts_from_scheduler();
+    }
+    if !signals.is_watched.load(Relaxed) {
+        return mark(&switch);
+    }
+    // The stack of a fiber that ends is freed next. Either the ticker sees this store, or we see its tick.
+    signals.page.store(0, Relaxed);
+    (switch.kind == Move::End).then(|| fence(SeqCst));
+    if signals.ticks.load(Relaxed) > 0 {
+        switch.ticks = probe::take_ticks();
+    }
+    H::switch(&switch);
+    switch.from.set(switch.from.get() & !Context::IS_ACTIVE | usize::from(switch.is_inwards()));
+    switch.to.set(switch.to.get() | Context::IS_ACTIVE);
+    signals.context.store(switch.to.word as usize, Relaxed);
+}
+
+/// When the next fiber is suspended again, [`report`] runs on a part of its C stack that PHP seldom uses. Among thousands
 /// of fibers, waiting for that memory would take an eighth of the time. The lines above it have the fiber's registers.
 #[inline(always)]
 fn fetch_stack(to: Raw) {
