@@ -85,15 +85,17 @@ impl<'a> Stratum<'a> {
         scratch: &mut [Option<Cost>],
     ) -> FxHashMap<Key, Change> {
         let mut moments: FxHashMap<Key, [Moments; 2]> = FxHashMap::default();
-        // Moments take far more room than a size.
-        let mut other_sizes: FxHashMap<Key, f64> = FxHashMap::default();
+        // By key. Moments take far more room than a size.
+        let mut other_sizes: Vec<f64> = Vec::new();
         for (at, lots) in self.lots.iter().enumerate() {
             let requests = self.judge.sides[at].requests();
             for (lot, unit) in lots {
                 for (key, cost) in families[at].sum(&lot.costs, scratch) {
-                    match is_wanted(key) {
-                        true => moments.entry(key).or_default()[at].add(cost, unit),
-                        false => *other_sizes.entry(key).or_default() += cost.amount * unit.weight / requests,
+                    if is_wanted(key) {
+                        moments.entry(key).or_default()[at].add(cost, unit);
+                    } else {
+                        other_sizes.resize(other_sizes.len().max(key as usize + 1), 0.0);
+                        other_sizes[key as usize] += cost.amount * unit.weight / requests;
                     }
                 }
             }
@@ -103,7 +105,7 @@ impl<'a> Stratum<'a> {
         // A function that only passes the work on has the cost of its callee, and a test of it is the same test. So is,
         // nearly, that of one which holds most of the request.
         let whole = size(&self.judge.sides.map(|side| side.total));
-        let sizes = moments.values().map(size).chain(other_sizes.into_values());
+        let sizes = moments.values().map(size).chain(other_sizes.into_iter().filter(|&size| size != 0.0));
         let mut sizes = Vec::from_iter(sizes.filter(|&size| size < MOST_OF_WHOLE * whole));
         sizes.sort_unstable_by(f64::total_cmp);
         sizes.dedup_by(|later, kept| *later > whole / 20.0 && *later <= *kept * 1.02);
