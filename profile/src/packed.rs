@@ -21,7 +21,8 @@ const SIGNIFICANT_BITS: u32 = 5;
 
 #[derive(prost::Message)]
 struct Packed {
-    /// The tables, without values. Frames and nodes are transposed, so that like numbers stand together.
+    /// The tables, without values. Frames and nodes are transposed, so that like numbers stand together, and their
+    /// [`references`] are stored as steps.
     #[prost(message, required, tag = "1")]
     tables: Batch,
     /// Five numbers a lot: its group, its requests, how many stacks it lists, and its summed duration and CPU time.
@@ -67,9 +68,34 @@ fn transposed(numbers: &[u32], width: usize) -> Vec<u32> {
     (0..width).flat_map(|column| numbers.iter().skip(column).step_by(width)).copied().collect()
 }
 
+/// The columns that refer to other rows: a frame's function, and a node's parent and frame. Rows are numbered as they are
+/// met, so most of these numbers are one more than the one before.
+fn references(tables: &mut Batch) -> [&mut [u32]; 2] {
+    let frames = tables.frames.len() / 4;
+    [&mut tables.frames[..frames], &mut tables.nodes]
+}
+
+/// Replaces each number by its distance from the one before, with the sign in the lowest bit.
+fn to_steps(numbers: &mut [u32]) {
+    let mut previous = 0u32;
+    for number in numbers {
+        let step = number.wrapping_sub(std::mem::replace(&mut previous, *number)) as i32;
+        *number = (step << 1 ^ step >> 31) as u32;
+    }
+}
+
+fn from_steps(numbers: &mut [u32]) {
+    let mut previous = 0u32;
+    for number in numbers {
+        previous = previous.wrapping_add(*number >> 1 ^ (*number & 1).wrapping_neg());
+        *number = previous;
+    }
+}
+
 /// The batch that a roll-up's file holds.
 pub(crate) fn pack(mut tables: Batch, lots: impl Iterator<Item = Lot>) -> Batch {
     (tables.frames, tables.nodes) = (transposed(&tables.frames, 4), transposed(&tables.nodes, 2));
+    references(&mut tables).into_iter().for_each(to_steps);
     let mut packed = Packed { tables, ..Packed::default() };
     let (mut columns, mut nodes) = (Metric::ALL.map(|_| Vec::<u64>::new()), Vec::new());
     for mut lot in lots {
@@ -125,6 +151,7 @@ pub(crate) fn unpack(bytes: &[u8]) -> Result<(Batch, Vec<Lot>), &'static str> {
     if !columns.iter().all(|column| Metric::is_valid(column.metric) && column.values.len() == nodes.len()) {
         return Err(FAULT);
     }
+    references(&mut tables).into_iter().for_each(from_steps);
     for (numbers, width) in [(&mut tables.frames, 4), (&mut tables.nodes, 2)] {
         *numbers = transposed(numbers, numbers.len().div_ceil(width));
     }
