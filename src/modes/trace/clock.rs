@@ -1,5 +1,7 @@
 //! The processor's own counter, which is the cheapest clock there is, and what tracing costs on this machine.
 
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::time::Instant;
 
 use once_cell::race::OnceBox;
@@ -19,7 +21,6 @@ pub fn now() -> u64 {
     }
 }
 
-#[derive(Clone, Copy, Default)]
 pub struct Calibration {
     pub units_per_ns: f64,
     /// What the hooks add to a call, in picoseconds.
@@ -27,22 +28,28 @@ pub struct Calibration {
     pub untimed_call_ps: f64,
 }
 
-static CALIBRATION: OnceBox<Calibration> = OnceBox::new();
+static UNITS_PER_NS: OnceBox<f64> = OnceBox::new();
+/// The least costs that have been measured, of a timed and an untimed call, and how often they were measured.
+static CALL_PS: [AtomicU64; 2] = [const { AtomicU64::new(u64::MAX) }; 2];
+static MEASUREMENTS: AtomicU32 = AtomicU32::new(0);
 
 impl Calibration {
-    /// Runs `measure`, for the costs of a timed and an untimed call, unless this process has done so.
-    pub fn once(measure: impl FnOnce() -> Option<(f64, f64)>) -> Self {
-        *CALIBRATION.get_or_init(|| {
-            let start = both_clocks();
-            let (timed_call_ps, untimed_call_ps) = measure().unwrap_or_default();
-            let end = both_clocks();
-            let units_per_ns = end.1.saturating_sub(start.1) as f64 / (end.0 - start.0).as_nanos().max(1) as f64;
-            Box::new(Self { units_per_ns, timed_call_ps, untimed_call_ps })
-        })
+    /// Runs `measure`, for the costs of a timed and an untimed call, unless this process has done so `enough` times.
+    pub fn measure(enough: u32, measure: impl FnOnce() -> Option<[f64; 2]>) {
+        if MEASUREMENTS.load(Acquire) >= enough {
+            return;
+        }
+        let (start, costs, end) = (both_clocks(), measure(), both_clocks());
+        let ns = (end.0 - start.0).as_nanos().max(1) as f64;
+        UNITS_PER_NS.get_or_init(|| Box::new(end.1.saturating_sub(start.1) as f64 / ns));
+        CALL_PS.iter().zip(costs.into_iter().flatten()).for_each(|(least, ps)| _ = least.fetch_min(ps as u64, Relaxed));
+        MEASUREMENTS.fetch_add(1, Release);
     }
 
     pub fn known() -> Self {
-        CALIBRATION.get().copied().unwrap_or_default()
+        let known = |ps: &AtomicU64| Some(ps.load(Relaxed)).filter(|&ps| ps != u64::MAX).unwrap_or(0) as f64;
+        let [timed_call_ps, untimed_call_ps] = CALL_PS.each_ref().map(known);
+        Self { units_per_ns: UNITS_PER_NS.get().copied().unwrap_or_default(), timed_call_ps, untimed_call_ps }
     }
 }
 

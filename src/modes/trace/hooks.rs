@@ -61,16 +61,17 @@ impl calls::Hooks for Hooks {
     }
 }
 
-/// Finds the cost of a call by making some through the real hooks, once for the process. No trace may be running.
-pub fn calibrate() {
-    Calibration::once(|| {
+/// Finds the cost of a call by making some through the real hooks, unless the process has done so `enough` times. No trace
+/// may be running.
+pub fn calibrate(enough: u32) {
+    Calibration::measure(enough, || {
         let mut tracer = Tracer::new(Cursor::for_test_calls(&SharedTree::new()?), Arc::default(), 0.0);
         tracer.cursor.push(0, Position::of(ROOT));
         replace(Some(tracer));
         let costs = calls::with_test_call::<Hooks, _>(|call| {
             let timed = clock::least_ps(call);
             with_tracer(|tracer| tracer.cursor.tree.node(ROOT + 1).is_untimed.store(true, Relaxed));
-            (timed, clock::least_ps(call))
+            [timed, clock::least_ps(call)]
         });
         replace(None);
         Some(costs)

@@ -28,6 +28,11 @@ use export::CallTimes;
 use hooks::{Hooks, with_tracer};
 use tracer::Tracer;
 
+/// A processor that has been idle may run the first millisecond of many calls at half its speed. So the cost of a call is
+/// measured again after the first few traces that are long enough not to feel it.
+const WARM_AFTER_NS: u64 = 20_000_000;
+const WARM_CALIBRATIONS: u32 = 4;
+
 /// Whether the process has hooks on every call.
 static IS_ALLOWED: AtomicBool = AtomicBool::new(false);
 
@@ -95,7 +100,7 @@ impl Mode for TraceMode {
                  other requests do not pay for, stands apart as the outermost [compile].",
             );
         }
-        hooks::calibrate();
+        hooks::calibrate(1);
         Ok(())
     }
 
@@ -109,9 +114,12 @@ impl Mode for TraceMode {
         calls::hook_earlier_functions::<Hooks>();
     }
 
-    fn stop(&self, _: &Arc<RunningProfile>) {
+    fn stop(&self, profile: &Arc<RunningProfile>) {
         with_tracer(Tracer::attribute_ticks);
         hooks::replace(None);
+        if profile.elapsed_ns() > WARM_AFTER_NS && !calls::test_call_is_interpreted() {
+            hooks::calibrate(WARM_CALIBRATIONS + 1);
+        }
     }
 
     fn abandon(&self) {

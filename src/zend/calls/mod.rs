@@ -49,6 +49,14 @@ pub fn reset() {
     observer::reset();
 }
 
+/// Whether [`with_test_call`] enters the interpreter, which would answer any interrupt that is pending.
+pub fn test_call_is_interpreted() -> bool {
+    #[cfg(php_observers)]
+    return overrides::has_user_hook();
+    #[cfg(not(php_observers))]
+    true
+}
+
 /// Runs `measure` with a function that makes a call on a frame of its own, through the engine's hooks and ours.
 pub fn with_test_call<H: Hooks, R>(measure: impl FnOnce(&mut dyn FnMut(u32)) -> R) -> R {
     use crate::sys;
@@ -63,7 +71,7 @@ pub fn with_test_call<H: Hooks, R>(measure: impl FnOnce(&mut dyn FnMut(u32)) -> 
     frame[0].func = (&raw mut function).cast();
     let frame = frame.as_mut_ptr();
     #[cfg(php_observers)]
-    if !overrides::has_user_hook() {
+    if !test_call_is_interpreted() {
         return observer::with_test_call::<H, R>(frame, measure);
     }
     overrides::with_test_call::<H, R>(frame, measure)
