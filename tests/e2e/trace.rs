@@ -164,17 +164,26 @@ fn a_suspended_fiber_takes_no_time() {
     assert!(profile.sum(Metric::Wall) <= profile.summary().duration_ns * 101 / 100, "{profile:?}");
 }
 
+/// How far a trace of many small calls is from a run without one.
+fn error_of_a_pair(seconds: f64) -> f64 {
+    let php = Php::with_args([checkout().join("bench/truth/small_calls.php")]).arg(seconds).mode(Mode::Trace);
+    let (truth, profile) = (php.clone().bare().run().json(), php.profile());
+    assert!(profile.summary().call_cost_ps > 0 && profile.run().correction_ns > 0);
+    // A busy machine stretches wall time, the tracer's part too, by a factor that no correction can know. So the
+    // shares are judged by CPU time, and wall time need only stay inside the two functions.
+    let inside = profile.total(Metric::Wall, "with_calls") + profile.total(Metric::Wall, "without_calls");
+    profile.misplaced(Metric::Cpu, &truth).max(1.0 - inside as f64 / profile.sum(Metric::Wall) as f64)
+}
+
 #[test]
 fn its_own_cost_is_subtracted() {
     require!(Native);
     assert_converges(0.08, |seconds| {
-        let php = Php::with_args([checkout().join("bench/truth/small_calls.php")]).arg(seconds).mode(Mode::Trace);
-        let (truth, profile) = (php.clone().bare().run().json(), php.profile());
-        assert!(profile.summary().call_cost_ps > 0 && profile.run().correction_ns > 0);
-        // A busy machine stretches wall time, the tracer's part too, by a factor that no correction can know. So the
-        // shares are judged by CPU time, and wall time need only stay inside the two functions.
-        let inside = profile.total(Metric::Wall, "with_calls") + profile.total(Metric::Wall, "without_calls");
-        profile.misplaced(Metric::Cpu, &truth).max(1.0 - inside as f64 / profile.sum(Metric::Wall) as f64)
+        // The truth comes from another process, and a neighbour on the same core slows calls more than loops. So a
+        // single pair says little.
+        let mut errors = [(); 5].map(|()| error_of_a_pair(seconds / 5.0));
+        errors.sort_by(f64::total_cmp);
+        errors[2]
     });
 }
 

@@ -1,10 +1,10 @@
 <?php
 // What the test scripts share.
 
-/** Keeps a processor busy for this long by the clock, and allocates a little so that every mode sees it. */
+/** Keeps a processor busy for this long by the clock. It allocates for alloc mode, and a trace subtracts little. */
 function spin(float $ms): void {
     for ($end = hrtime(true) + $ms * 1e6; hrtime(true) < $end;) {
-        for ($i = 0; $i < 200; $i++) { $text = str_repeat('x', 2000 + $i); }
+        for ($i = 0; $i < 2000; $i++) { $i % 100 || $text = str_repeat('x', 2000 + $i); }
     }
 }
 
