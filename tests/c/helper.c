@@ -1,6 +1,7 @@
 /* A PHP module that does what other extensions do behind the engine's back. */
 #include <php.h>
 #include <sys/wait.h>
+#include <zend_interfaces.h>
 
 static zend_long multiplications;
 
@@ -11,6 +12,16 @@ static int on_multiply(zend_execute_data *execute_data) {
 
 /* Forks without telling pcntl or the engine, as Swoole does. */
 PHP_FUNCTION(bare_fork) { RETURN_LONG(fork()); }
+
+/* The same, with a child that calls `on_start` and then waits for 100 ms in C, as a worker of Swoole's does. */
+PHP_FUNCTION(bare_worker) {
+    RETVAL_LONG(fork());
+    if (Z_LVAL_P(return_value) == 0) {
+        zval result;
+        zend_call_method_with_0_params(NULL, NULL, NULL, "on_start", &result);
+        usleep(100000);
+    }
+}
 
 /* The wait status of a child. */
 PHP_FUNCTION(bare_wait) {
@@ -36,7 +47,7 @@ ZEND_END_ARG_INFO()
 
 static const zend_function_entry functions[] = {
     PHP_FE(bare_fork, no_arguments) PHP_FE(bare_wait, no_arguments) PHP_FE(multiplications, no_arguments)
-    PHP_FE(close_all_descriptors, no_arguments) PHP_FE_END
+    PHP_FE(bare_worker, no_arguments) PHP_FE(close_all_descriptors, no_arguments) PHP_FE_END
 };
 
 zend_module_entry helper_module_entry = {

@@ -41,6 +41,15 @@ fn so_do_children_that_pcntl_does_not_see(mode: Mode) {
     assert_twenty_children(|code| Php::code(code).helper(), "bare_fork()", "bare_wait()", mode);
 }
 
+#[test]
+fn a_childs_first_callback_does_not_keep_the_time_after_it() {
+    require!(Native);
+    let code = "function on_start() { for ($i = 0; $i < 3; $i++) {} } if (bare_worker()) { bare_wait(); }";
+    let profiles = Php::code(code).helper().mode(Mode::Trace).run().clean().profiles().finished(2);
+    let child = profiles.iter().find(|it| !it.has("bare_wait")).unwrap();
+    assert!(child.own(Metric::Wall, "bare_worker") >= 90 * MS, "{child:?}");
+}
+
 fn forks_at_any_moment_never_hang(mode: Mode) {
     let code = "for ($failed = $i = 0; $i < $argv[1]; $i++) {
             if (bare_fork() === 0) { exit(0); }

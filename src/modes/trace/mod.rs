@@ -123,7 +123,7 @@ impl Mode for TraceMode {
     }
 
     fn abandon(&self) {
-        std::mem::forget(hooks::replace(None));
+        std::mem::forget(hooks::replace(None).inspect(|_| calls::expect_trace()));
         fibers::abandon();
     }
 

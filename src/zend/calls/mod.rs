@@ -43,6 +43,13 @@ pub fn hook_earlier_functions<H: Hooks>() {
     observer::hook_declined::<H>();
 }
 
+/// For a request whose trace will start at an interrupt. That may come inside a function that is called for the first
+/// time, whose end is reported only if it had hooks when it began.
+pub fn expect_trace() {
+    #[cfg(php_observers)]
+    observer::expect_trace();
+}
+
 /// Must be called after each request.
 pub fn reset() {
     #[cfg(php_observers)]

@@ -9,6 +9,12 @@ crate::per_thread! {
     fn with_declined: Vec<usize> = Vec::new()
 }
 
+crate::per_thread!(fn with_is_expected: bool = false);
+
+pub fn expect_trace() {
+    with_is_expected(|is_expected| *is_expected = true);
+}
+
 pub fn register<H: Hooks>() {
     // SAFETY: PHP is starting.
     unsafe { sys::zend_observer_fcall_register(Some(choose::<H>)) };
@@ -16,6 +22,7 @@ pub fn register<H: Hooks>() {
 
 pub fn reset() {
     with_declined(Vec::clear);
+    with_is_expected(std::mem::take);
 }
 
 pub fn hook_declined<H: Hooks>() {
@@ -32,7 +39,8 @@ pub fn hook_declined<H: Hooks>() {
 /// Where handlers cannot be added later, a function gets them at once, and they lie dormant.
 extern "C" fn choose<H: Hooks>(frame: *mut sys::zend_execute_data) -> sys::zend_observer_fcall_handlers {
     let declined = contain("choose handlers", || {
-        let function = Live::frame(frame).function().filter(|_| cfg!(php_late_observers) && !H::is_tracing());
+        let may_wait = cfg!(php_late_observers) && !H::is_tracing() && with_is_expected(|it| *it) != Some(true);
+        let function = Live::frame(frame).function().filter(|_| may_wait);
         let lasting = function.filter(|function| function.lasting_identity().is_some());
         lasting.and_then(|function| with_declined(|declined| declined.push(function.address())))
     });

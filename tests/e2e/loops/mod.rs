@@ -32,7 +32,8 @@ impl Loop {
                 php.clone().ini("extension", php.scratch.library("coroutines").display())
             }
             Self::Swoole => match std::env::var("PROF_TEST_SWOOLE") {
-                Ok(path) => php.ini("extension", path),
+                // It needs these two if it was built with its hooks for them, as it usually is.
+                Ok(path) => php.extension("curl").extension("pdo").ini("extension", path),
                 Err(_) => skip("Swoole's library in PROF_TEST_SWOOLE"),
             },
         }

@@ -97,7 +97,7 @@ fn hooked_functions_keep_their_frames() {
         });"#;
     for mode in [Mode::Sample, Mode::Trace] {
         let php = Loop::Swoole.php(code);
-        let profile = php.extension("igbinary").extension("redis").extension("curl").mode(mode).profile();
+        let profile = php.extension("igbinary").extension("redis").mode(mode).profile();
         for frames in ["usleep", "Redis::incr > INCR hits:*", "curl_exec", "[curl] localhost"] {
             assert!(profile.total(Metric::Suspended, frames) >= 45 * MS, "{frames}: {profile:?}");
         }
