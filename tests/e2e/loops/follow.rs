@@ -19,18 +19,21 @@ pub(super) const ROUTES: &str = r"function cart_work() { spin(3); } function car
 
 #[track_caller]
 pub(super) fn assert_routes_are_apart(profiles: &[Recorded]) {
-    let mut work = 0;
+    let (mut work, mut cut_short) = (0, Vec::new());
     for profile in profiles {
         let route = &profile.labels()["route"];
         let other = if route == "cart" { "search" } else { "cart" };
         let names = profile.names(Kind::User);
         assert!(!names.iter().any(|name| name.starts_with(other)), "{route} has {names:?}");
-        assert!(profile.total(Metric::Suspended, &format!("{route}_wait")) >= 18 * MS, "{profile:?}");
-        assert!(route == "cart" || profile.total(Metric::Suspended, "search_child") >= 4 * MS, "{profile:?}");
+        let [own, child] = [&format!("{route}_wait"), "search_child"].map(|it| profile.total(Metric::Suspended, it));
+        assert!(own > 0 && (route == "cart" || child > 0), "{profile:?}");
+        cut_short.extend((own < 18 * MS || route == "search" && child < 4 * MS).then_some(profile));
         // The other requests use forty times as much.
         assert!(profile.summary().cpu_ns < 40 * MS, "{} {profile:?}", profile.summary().cpu_ns);
         work += profile.total(Metric::Wall, &format!("{route}_work"));
     }
+    // A task may lose its processor after it has set its timer, and before it is suspended.
+    assert!(cut_short.len() <= 2, "{cut_short:?}");
     assert!(work > profiles.len() as u64 * 3 * MS, "{work}");
 }
 

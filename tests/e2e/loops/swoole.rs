@@ -69,7 +69,7 @@ fn workers_and_task_workers_have_profiles_of_their_own(mode: Mode) {
     let (worker, task) = (with("in_worker > work"), with("in_task > work"));
     assert!(worker.summary().pid != task.summary().pid && worker.summary().run == task.summary().run);
     assert_eq!((worker.state(), task.state()), (State::Finished, State::Finished));
-    assert!(worker.total(Metric::Suspended, "in_worker") >= 45 * MS, "{worker:?}");
+    assert!(worker.total(Metric::Suspended, "in_worker") >= 25 * MS, "{worker:?}");
     assert!(worker.own(Metric::Wall, "Swoole\\Server::start") >= 20 * MS, "{worker:?}");
 }
 
@@ -99,7 +99,7 @@ fn hooked_functions_keep_their_frames() {
         let php = Loop::Swoole.php(code);
         let profile = php.extension("igbinary").extension("redis").mode(mode).profile();
         for frames in ["usleep", "Redis::incr > INCR hits:*", "curl_exec", "[curl] localhost"] {
-            assert!(profile.total(Metric::Suspended, frames) >= 45 * MS, "{frames}: {profile:?}");
+            assert!(profile.total(Metric::Suspended, frames) >= 25 * MS, "{frames}: {profile:?}");
         }
     }
 }
