@@ -22,7 +22,7 @@ const SIGNIFICANT_BITS: u32 = 5;
 #[derive(prost::Message)]
 struct Packed {
     /// The tables, without values. Frames and nodes are transposed, so that like numbers stand together, and their
-    /// [`references`] are stored as steps.
+    /// [`references`] have been through [`swap_firsts`].
     #[prost(message, required, tag = "1")]
     tables: Batch,
     /// Five numbers a lot: its group, its requests, how many stacks it lists, and its summed duration and CPU time.
@@ -68,34 +68,26 @@ fn transposed(numbers: &[u32], width: usize) -> Vec<u32> {
     (0..width).flat_map(|column| numbers.iter().skip(column).step_by(width)).copied().collect()
 }
 
-/// The columns that refer to other rows: a frame's function, and a node's parent and frame. Rows are numbered as they are
-/// met, so most of these numbers are one more than the one before.
+/// The columns of a frame's function and of a node's frame. Those rows are numbered as they are first met.
 fn references(tables: &mut Batch) -> [&mut [u32]; 2] {
-    let frames = tables.frames.len() / 4;
-    [&mut tables.frames[..frames], &mut tables.nodes]
+    let (frames, nodes) = (tables.frames.len() / 4, tables.nodes.len() / 2);
+    [&mut tables.frames[..frames], &mut tables.nodes[nodes..]]
 }
 
-/// Replaces each number by its distance from the one before, with the sign in the lowest bit.
-fn to_steps(numbers: &mut [u32]) {
-    let mut previous = 0u32;
+/// Exchanges 0 and the number after the highest so far, so that the first mention of each row reads alike.
+fn swap_firsts(numbers: &mut [u32], are_stored: bool) {
+    let mut next = 0u32;
     for number in numbers {
-        let step = number.wrapping_sub(std::mem::replace(&mut previous, *number)) as i32;
-        *number = (step << 1 ^ step >> 31) as u32;
-    }
-}
-
-fn from_steps(numbers: &mut [u32]) {
-    let mut previous = 0u32;
-    for number in numbers {
-        previous = previous.wrapping_add(*number >> 1 ^ (*number & 1).wrapping_neg());
-        *number = previous;
+        let swapped = if [0, next].contains(number) { next - *number } else { *number };
+        next = next.max(if are_stored { swapped } else { *number }.saturating_add(1));
+        *number = swapped;
     }
 }
 
 /// The batch that a roll-up's file holds.
 pub(crate) fn pack(mut tables: Batch, lots: impl Iterator<Item = Lot>) -> Batch {
     (tables.frames, tables.nodes) = (transposed(&tables.frames, 4), transposed(&tables.nodes, 2));
-    references(&mut tables).into_iter().for_each(to_steps);
+    references(&mut tables).into_iter().for_each(|column| swap_firsts(column, false));
     let mut packed = Packed { tables, ..Packed::default() };
     let (mut columns, mut nodes) = (Metric::ALL.map(|_| Vec::<u64>::new()), Vec::new());
     for mut lot in lots {
@@ -151,7 +143,7 @@ pub(crate) fn unpack(bytes: &[u8]) -> Result<(Batch, Vec<Lot>), &'static str> {
     if !columns.iter().all(|column| Metric::is_valid(column.metric) && column.values.len() == nodes.len()) {
         return Err(FAULT);
     }
-    references(&mut tables).into_iter().for_each(from_steps);
+    references(&mut tables).into_iter().for_each(|column| swap_firsts(column, true));
     for (numbers, width) in [(&mut tables.frames, 4), (&mut tables.nodes, 2)] {
         *numbers = transposed(numbers, numbers.len().div_ceil(width));
     }
