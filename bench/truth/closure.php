@@ -9,8 +9,8 @@ function make_join(string $text): Closure { return function () use ($text): stri
 function count_up(int $to): int { for ($sum = $i = 0; $i < $to; $i++) { $sum += $i; } return $sum; }
 $copy = function (array $items): int { $items[0] = 1; $second = $items[1]; unset($items); return $second; };
 
-$items = range(1, 20000);
-$text = str_repeat('x', 400000);
+$items = range(1, scaled(20000));
+$text = str_repeat('x', scaled(400000));
 [$copyName, $joinName] = [name_of($copy), name_of(make_join(''))];
 for ($end = deadline(); ($a = hrtime(true)) < $end;) {
     $copy($items);       $b = hrtime(true);

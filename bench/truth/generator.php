@@ -8,8 +8,8 @@ function copy_arrays(array $items): Generator {
 function join_text(string $text): Generator { yield ($text . $text)[0]; }
 function count_up(int $to): int { for ($sum = $i = 0; $i < $to; $i++) { $sum += $i; } return $sum; }
 
-$copies = copy_arrays(range(1, 20000));
-$text = str_repeat('x', 400000);
+$copies = copy_arrays(range(1, scaled(20000)));
+$text = str_repeat('x', scaled(400000));
 for ($end = deadline(); ($a = hrtime(true)) < $end;) {
     $copies->next();              $b = hrtime(true);
     join_text($text)->current();  $c = hrtime(true);

@@ -1,8 +1,7 @@
 //! A quick copy of the innermost frames, taken while PHP runs on.
 
 use crate::frame::Frame;
-use crate::memory::{self, Memory};
-use crate::{constant, offset};
+use crate::memory::Memory;
 
 /// What a frame held at one moment. These are numbers: whatever they pointed to may be gone.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -54,11 +53,7 @@ impl StackCopy {
             address = frame.caller();
         }
         copy.is_complete = address == 0;
-        // A frame keeps its flags in the type of `This`.
-        let flags_at = offset!(memory, zend_execute_data.This) + offset!(memory, zval.u1);
-        let flags =
-            copy.frames().first().and_then(|top| memory::word::<u64>(memory, top.address.wrapping_add(flags_at)));
-        copy.is_closure = flags.is_some_and(|flags| flags as u32 & constant!(memory, ZEND_CALL_CLOSURE) != 0);
+        copy.is_closure = copy.frames().first().is_some_and(|top| Frame::at(memory, top.address).runs_closure());
         copy
     }
 

@@ -46,6 +46,7 @@ static LAYOUT: LazyLock<Layout> = LazyLock::new(|| {
         ZEND_ACC_STATIC: 1 << 14,
         ZEND_CALL_HAS_SYMBOL_TABLE: 1 << 15,
         ZEND_ACC_FAKE_CLOSURE: 1 << 16,
+        ZEND_CALL_TOP: 1 << 17,
         ..numbered
     };
     Layout { structures, constants, flags_called_closures: true, packs_zvals: true }

@@ -51,6 +51,24 @@ impl<M: Memory> Frame<M> {
         field!(self.memory, self.address, zend_execute_data.prev_execute_data).unwrap_or(0)
     }
 
+    /// Whether C code has started it, as it has the outermost frame of every stack.
+    #[inline]
+    pub fn is_by_engine(self) -> bool {
+        self.flags() & constant!(self.memory, ZEND_CALL_TOP) != 0
+    }
+
+    #[inline]
+    pub fn runs_closure(self) -> bool {
+        self.flags() & constant!(self.memory, ZEND_CALL_CLOSURE) != 0
+    }
+
+    /// A frame keeps them in the type of `This`. Some memory can only be read in whole words.
+    #[inline]
+    fn flags(self) -> u32 {
+        let offset = offset!(self.memory, zend_execute_data.This) + offset!(self.memory, zval.u1);
+        memory::word::<u64>(self.memory, self.address.wrapping_add(offset)).unwrap_or(0) as u32
+    }
+
     /// This frame, then its callers.
     pub fn stack(self) -> Stack<M> {
         Stack::at(self.memory, self.address)

@@ -62,13 +62,14 @@ fn the_table_of_offsets_agrees_with_the_headers() {
     }
 }
 
+/// A read takes a microsecond or two, by the machine. The calls are twice as long as the benchmark's, to be well above that.
 #[test]
 fn time_goes_to_the_right_function() {
     require_readable!();
     for (case, has_jit) in [("straight", false), ("small_calls", true), ("closure", false), ("generator", true)] {
         assert_converges(0.08, |seconds| {
             let script = checkout().join(format!("bench/truth/{case}.php"));
-            let php = Php::code(&format!("checkpoint('ready'); require '{}';", script.display())).arg(seconds);
+            let php = Php::code(&format!("checkpoint('ready'); require '{}';", script.display())).arg(seconds).arg(2);
             let (profile, truth) = profile_of(if has_jit { php.jit() } else { php });
             profile.misplaced(Metric::Wall, &serde_json::from_str(&truth).unwrap())
         });

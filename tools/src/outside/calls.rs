@@ -15,6 +15,8 @@ const REACH: u32 = 256;
 pub enum Verdict {
     /// The opline at this address calls the function by its name.
     Named(usize),
+    /// The caller waits at a call whose function is in a variable, as a closure is.
+    Dynamic,
     /// The code does not tell what is called: a callback, a generator, a file or a magic method.
     Possible,
     Impossible,
@@ -42,8 +44,11 @@ pub fn judge(
         return Verdict::Named(opline);
     }
     let is_magic = [&b"__call"[..], b"__callStatic"].iter().any(|magic| name.eq_ignore_ascii_case(magic));
-    if is_by_engine || calls.target(saved.index).is_some_and(|target| target.is_none() || is_magic) {
-        return Verdict::Possible;
+    match calls.target(saved.index) {
+        _ if is_by_engine => return Verdict::Possible,
+        Some(None) => return Verdict::Dynamic,
+        Some(Some(_)) if is_magic => return Verdict::Possible,
+        _ => {}
     }
     // The callee has returned, and its caller has gone on, perhaps to the start of a loop.
     let before = (saved.index.saturating_sub(REACH)..saved.index).rev();

@@ -69,7 +69,8 @@ impl Arena {
             arena.set(oplines + op.opcode, &[opcode::INIT_FCALL]);
             arena.set(oplines + op.op2_type, &[constants.IS_CONST as u8]);
             arena.set(oplines + op.size_of + op.opcode, &[opcode::DO_FCALL]);
-            let flags = (call.This + structures.zval.u1, if depth == 0 { fields.call_top } else { 2 << 32 });
+            let flags =
+                (call.This + structures.zval.u1, if depth == 0 { constants.ZEND_CALL_TOP as usize } else { 2 << 32 });
             let second_slot = call.size_of.next_multiple_of(16) + 16;
             let argument = [(second_slot, file), (second_slot + 8, constants.IS_STRING as usize)];
             arena.set_words(frame, &[(call.func, function), (call.opline, oplines + op.size_of), flags]);

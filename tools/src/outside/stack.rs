@@ -66,7 +66,7 @@ impl StackReader {
             let look = Look::new(worker.remote, &php.mapped).through(&self.window);
             let trusted = flaws.last_chunk::<TRUSTED_AFTER>().filter(|it| it.iter().all(|flaw| *flaw == it[0]));
             let trusted: Option<Link> = trusted.and_then(|flaws| flaws[0]);
-            let mut check = |memory| check(php, memory, (now.frame, status), &mut self.links, trusted, recorder);
+            let mut check = |memory| check(memory, (now.frame, status), &mut self.links, trusted, recorder);
             let mut reading = check(look.view());
             if !reading.is_whole {
                 reading = Some(check(look.view().other_copy())).filter(|it| it.is_whole).unwrap_or(reading);
@@ -114,7 +114,6 @@ fn copy(
 }
 
 fn check<'a>(
-    php: &Interpreter,
     memory: View<'a>,
     (top, status): (usize, &Status),
     links: &mut FxHashMap<Link, (Verdict, bool)>,
@@ -122,22 +121,17 @@ fn check<'a>(
     recorder: &mut Recorder,
 ) -> Reading<'a> {
     let mut walk = Walk::until(Stack::at(memory, top), status.is_in_shutdown, |_, len| len == MAX_DEPTH);
-    let is_by_engine = |frame: Frame<View>| {
-        // A frame keeps its flags in the type of `This`.
-        let flags = frame.address().wrapping_add(offset!(memory, zend_execute_data.This) + offset!(memory, zval.u1));
-        memory::word::<u32>(memory, flags).is_some_and(|flags| flags as usize & php.fields.call_top != 0)
-    };
     let is_script =
         |function: Function<View>| field!(memory, function.address(), zend_op_array.function_name) == Some(0);
     // A frame that is being filled with arguments has no caller yet.
     let is_rooted = walk.frames.len() == MAX_DEPTH
-        || walk.is_complete && walk.frames.last().map_or(top == 0, |root| is_by_engine(root.frame));
+        || walk.is_complete && walk.frames.last().map_or(top == 0, |root| root.frame.is_by_engine());
 
     let (mut sound, mut flaw, mut corrections) = (0, None, Vec::new());
     for (at, callee) in walk.frames.iter().enumerate().rev().filter(|_| is_rooted) {
         let caller = walk.frames.get(at + 1);
         let (function, opline) = caller.map_or((0, 0), |it| (it.function.address(), it.frame.opline()));
-        let link = (function, opline, callee.function.address(), is_by_engine(callee.frame));
+        let link = (function, opline, callee.function.address(), callee.frame.is_by_engine());
         let known = links.get(&link).copied();
         // The name of a trampoline cannot be trusted, so the recorder leaves its frame out.
         let is_function = known.is_some_and(|(_, is_lasting)| is_lasting)
@@ -163,7 +157,9 @@ fn check<'a>(
                 corrections.extend((true_opline != opline).then_some((saved_at, true_opline)));
                 true_opline == opline || has_stayed(frame, function)
             }
-            Verdict::Possible => {
+            // To ask that a closure stay too would give its first moments to the call before it.
+            Verdict::Dynamic if callee.frame.runs_closure() => has_stayed(frame, function),
+            Verdict::Dynamic | Verdict::Possible => {
                 frame == 0 || has_stayed(frame, function) && has_stayed(callee.frame.address(), link.2)
             }
             Verdict::Impossible => trusted == Some(link),

@@ -13,7 +13,6 @@ macro_rules! with_outside_fields {
     ($callback:ident) => {
         $callback! {
             api: "ZEND_MODULE_API_NO",
-            call_top: "ZEND_CALL_TOP",
             module_api: "zend_module_entry.zend_api",
             module_version: "zend_module_entry.version",
             elements: "zend_array.arData",
