@@ -43,6 +43,8 @@ pub struct Places {
     /// Whether the JIT may have compiled the code, which then saves even fewer oplines.
     pub has_jit: bool,
     known: FxHashMap<Key, Option<Place>>,
+    /// Where closures have been found. Their code outlasts them, so an opline tells one that has been overwritten.
+    in_closures: FxHashMap<Position, Place>,
     /// The last one found at each depth, as the next stack mostly begins alike.
     recent: Vec<Option<(Key, Option<Place>)>>,
 }
@@ -97,10 +99,16 @@ impl Places {
         if let Some(&place) = builtin.or_else(|| self.known.get(&(identity, position))) {
             return Ok(place);
         }
-        let place = find(function, position, self.has_jit, names, stacks)?;
+        let Ok(place) = find(function, position, self.has_jit, names, stacks) else {
+            return self.in_closures.get(&position).map(|&place| Some(place)).ok_or(Unreadable);
+        };
         if function.lasting_identity().is_some() {
             let position = if function.code().is_some() { position } else { Position::NONE };
             make_room(&mut self.known).insert((identity, position), place);
+        } else if function.is_anonymous() == Some(true)
+            && function.code().is_some_and(|code| code.at(position.opline).is_some())
+        {
+            make_room(&mut self.in_closures).extend(place.map(|place| (position, place)));
         }
         Ok(place)
     }

@@ -14,6 +14,14 @@ pub struct WalkedFrame<M> {
     pub is_delegator: bool,
 }
 
+impl<M: Memory> WalkedFrame<M> {
+    /// A fiber's outermost frame has a built-in function without a name.
+    #[inline]
+    fn is_fibers_base(&self) -> bool {
+        self.function.is_builtin() == Some(true) && self.function.identity().is_none()
+    }
+}
+
 pub struct Walk<M> {
     /// Innermost first.
     pub frames: Vec<WalkedFrame<M>>,
@@ -60,6 +68,12 @@ impl<M: Memory> Walk<M> {
         Self { frames, is_complete, is_in_shutdown, gaps: stack.gaps().to_vec() }
     }
 
+    /// Whether it ends where a stack does. While PHP runs on, a walk may come to a call that is still being filled with
+    /// arguments, and has no caller yet.
+    pub fn is_rooted(&self) -> bool {
+        self.is_complete && self.frames.last().is_none_or(|root| root.frame.is_by_engine() || root.is_fibers_base())
+    }
+
     pub fn has_gaps(&self) -> bool {
         !self.gaps.is_empty()
     }
@@ -67,9 +81,10 @@ impl<M: Memory> Walk<M> {
     /// Gives the levels of the stack from the outermost to the frame at position `innermost`, and what stands on that.
     #[inline]
     pub fn for_each_step(&self, innermost: usize, markers: &Markers, mut take: impl FnMut(Step<M>)) {
-        // A fiber's outermost frame has a built-in function without a name.
-        let is_base = |it: &WalkedFrame<M>| it.function.is_builtin() == Some(true) && it.function.identity().is_none();
-        if self.is_complete && innermost < self.frames.len() && self.frames.last().is_some_and(is_base) {
+        if self.is_complete
+            && innermost < self.frames.len()
+            && self.frames.last().is_some_and(WalkedFrame::is_fibers_base)
+        {
             take(Step::Engine(FIBER));
         } else if self.is_complete {
             self.is_in_shutdown.then(|| take(Step::Engine(SHUTDOWN)));

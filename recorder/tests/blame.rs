@@ -146,6 +146,19 @@ fn a_frame_that_cannot_be_named_leaves_its_time_with_its_caller() {
 }
 
 #[test]
+fn a_closure_that_has_been_overwritten_is_known_by_its_opline() {
+    let mut php = Php::new();
+    let [main, closure] = [php.function("main", 10), php.function("{closure}", 20)];
+    for is_overwritten in [false, true] {
+        php.run(&[(main, 0), (closure, 1)]);
+        php.tick();
+        is_overwritten.then(|| php.memory.write(closure, &[0xaa; 256]));
+        php.run(&[(main, 1)]);
+        assert_eq!(php.answer(), ["main:10 {closure:app.php:20}:21"]);
+    }
+}
+
+#[test]
 fn a_string_that_has_taken_the_place_of_a_name_is_never_stored() {
     for (name, strings, expected) in [
         ("{closure}", ["hunter2", "/app.php"], "main:10 {closure:app.php:20}:20"),

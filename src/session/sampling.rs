@@ -11,6 +11,8 @@ use super::running::{RunningProfile, State};
 
 /// For this many ticks after a copy that needed system calls, the next is expected to.
 const WARM_FOR: u32 = 16;
+/// How often the ticker walks a stack that changes meanwhile.
+const WALKS: usize = 4;
 
 /// After a sleep, the first system call takes so long that a fiber or generator may have left by its end.
 pub(super) fn warm_up(profile: &RunningProfile) {
@@ -45,9 +47,14 @@ pub fn tick(profile: &RunningProfile, request: &RequestView, state: &mut State, 
 
 /// For the ticker, where PHP does not answer or must not be interrupted: it reads what it can of the stack itself.
 pub fn attribute_from_outside(profile: &RunningProfile, request: &RequestView, state: &mut State) {
-    if let Some(reader) = profile.checked_reader().as_ref().filter(|_| state.ticks.has_pending()) {
+    for tries_left in (0..WALKS).rev() {
+        let reader = profile.checked_reader();
+        let Some(reader) = reader.as_ref().filter(|_| state.ticks.has_pending()) else { return };
         let now_ns = profile.elapsed_ns();
-        attribute(profile, state, Walk::whole(Stack::at(reader, request.top()), request.is_in_shutdown()), now_ns);
+        let walk = Walk::whole(Stack::at(reader, request.top()), request.is_in_shutdown());
+        if tries_left == 0 || walk.is_rooted() {
+            return attribute(profile, state, walk, now_ns);
+        }
     }
 }
 

@@ -202,7 +202,7 @@ impl<M: Memory> Function<M> {
     }
 
     /// Whether it is a closure that was written as one, and not made from another function.
-    fn is_anonymous(self) -> Option<bool> {
+    pub fn is_anonymous(self) -> Option<bool> {
         let flags = &self.memory.layout().constants;
         let sort = self.flags()? & (flags.ZEND_ACC_CLOSURE | flags.ZEND_ACC_FAKE_CLOSURE);
         Some(sort == flags.ZEND_ACC_CLOSURE && !self.is_builtin()?)

@@ -23,6 +23,7 @@ pub mod opcache;
 pub mod opcodes;
 pub mod pdo;
 mod probe;
+mod racing;
 pub mod request;
 mod reserved;
 mod roots;

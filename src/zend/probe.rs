@@ -1,15 +1,16 @@
 //! How another thread looks at a request, and asks for its attention.
 
-use std::mem::{MaybeUninit, offset_of};
+use std::mem::offset_of;
+use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicU8, AtomicUsize};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use prof_vm::{CheckedReader, Engine, FrameCopy, Layout, Memory, StackCopy};
+use prof_vm::{CheckedReader, FrameCopy, StackCopy};
 
 use crate::globals::{self, global};
+use crate::racing::{Pages, Racing, load};
 use crate::signals::Signals;
-use crate::{LAYOUT, heap, swoole, sys, version};
+use crate::{heap, swoole, sys, version};
 
 /// Lets any thread look at a request for as long as that runs, and gives nothing afterwards.
 #[derive(Clone)]
@@ -118,9 +119,9 @@ impl RequestView {
 
     /// The pages of stack that cannot go away: the request's first and, once a tick is announced, the running fiber's.
     #[inline]
-    fn lasting_pages(&self) -> [(usize, usize); 2] {
+    fn lasting_pages(&self) -> Pages {
         let page = if self.signals.ticks.load(SeqCst) > 0 { self.signals.page.load(SeqCst) } else { 0 };
-        [self.page, (page, if page == 0 { 0 } else { load(page + offset_of!(sys::_zend_vm_stack, end)) })]
+        Pages([self.page, (page, if page == 0 { 0 } else { load(page + offset_of!(sys::_zend_vm_stack, end)) })])
     }
 
     /// The address of the innermost frame, or 0.
@@ -142,8 +143,8 @@ impl RequestView {
 
     /// Whether a copy needed system calls.
     pub fn was_slow(&self, copy: &StackCopy) -> bool {
-        let memory = Racing { pages: self.lasting_pages(), reader: None };
-        copy.frames().iter().any(|frame| !memory.is_in_page(frame.address))
+        let pages = self.lasting_pages();
+        copy.frames().iter().any(|frame| !pages.hold(frame.address))
     }
 
     /// Copies the innermost frames while PHP runs on. Without a reader, it stops at the first frame outside the
@@ -152,11 +153,16 @@ impl RequestView {
     /// Our read of the top makes PHP's next call wait for that memory, so a frame that is read only afterwards is too
     /// often found just before a call. The frames of the `last` copy are therefore fetched together with the top.
     pub fn copy_stack(&self, reader: Option<&CheckedReader>, last: &[FrameCopy]) -> StackCopy {
-        let memory = Racing { pages: self.lasting_pages(), reader };
-        for frame in last.iter().take(2).filter(|frame| memory.is_in_page(frame.address)) {
+        let pages = self.lasting_pages();
+        let memory = Racing::new(pages, self.executor + offset_of!(sys::zend_executor_globals, vm_stack_top), reader);
+        for frame in last.iter().take(2).filter(|frame| pages.hold(frame.address)) {
             crate::prefetch(frame.address);
         }
-        let mut copy = StackCopy::take(memory, || self.top(), |frame| reader.is_some() || memory.is_in_page(frame));
+        let top = || {
+            memory.begin_again();
+            self.top()
+        };
+        let mut copy = StackCopy::take(&memory, top, |frame| reader.is_some() || pages.hold(frame));
         copy.is_in_shutdown = self.is_in_shutdown();
         copy
     }
@@ -164,48 +170,5 @@ impl RequestView {
     fn byte(&self, offset: usize) -> &AtomicU8 {
         // SAFETY: the thread's globals outlive its request, and the offset is that of a one-byte field.
         unsafe { AtomicU8::from_ptr((self.executor + offset) as *mut u8) }
-    }
-}
-
-#[inline]
-fn load(address: usize) -> usize {
-    // SAFETY: callers pass an aligned word of the globals, the heap's header or a lasting stack page, which are all
-    // mapped while a view is lent. PHP writes such words with single stores.
-    unsafe { AtomicUsize::from_ptr(address as *mut usize) }.load(Relaxed)
-}
-
-/// Reads words of frames that PHP may be changing: fast in the first page, where time matters most.
-#[derive(Clone, Copy)]
-struct Racing<'a> {
-    pages: [(usize, usize); 2],
-    reader: Option<&'a CheckedReader>,
-}
-
-impl Racing<'_> {
-    fn is_in_page(self, address: usize) -> bool {
-        self.pages.iter().any(|page| (page.0..page.1).contains(&address)) && address.is_multiple_of(size_of::<usize>())
-    }
-}
-
-// SAFETY: a copy is one word, or is left to the reader.
-unsafe impl Memory for Racing<'_> {
-    const IS_LIVE: bool = false;
-
-    #[inline(always)]
-    fn layout(self) -> &'static Layout {
-        LAYOUT
-    }
-
-    fn engine(self) -> Engine {
-        Engine::default()
-    }
-
-    #[inline(always)]
-    fn copy(self, address: usize, into: &mut [MaybeUninit<u8>]) -> Option<()> {
-        if !self.is_in_page(address) {
-            return self.reader?.copy(address, into);
-        }
-        into.copy_from_slice(&load(address).to_ne_bytes().map(MaybeUninit::new));
-        Some(())
     }
 }

@@ -68,6 +68,31 @@ fn it_blames_a_generator() {
     assert_accurate(|| leaf_case("joiner", setup));
 }
 
+/// The share of a case's time in the stacks that pass a test.
+fn share_in(case: Php, seconds: f64, test: impl Fn(&[String]) -> bool) -> f64 {
+    let profile = case.arg(seconds).mode(Mode::Sample).ini("prof.period", "200us").profile();
+    let chosen = profile.values(Metric::Wall).filter(|&(node, _)| test(&profile.stack(node)));
+    chosen.map(|(_, ns)| ns).sum::<u64>() as f64 / profile.summary().duration_ns as f64
+}
+
+#[test]
+fn a_generator_that_runs_for_microseconds_stands_under_the_call_that_resumed_it() {
+    require!(Native);
+    let is_misplaced = |stack: &[String]| match stack {
+        [_, caller, leaf] if leaf == "copy_arrays" => caller != "Generator::next",
+        [_, caller, leaf] if leaf == "join_text" => caller != "Generator::current",
+        _ => false,
+    };
+    assert_converges(0.01, |seconds| share_in(truth("generator"), seconds, is_misplaced));
+}
+
+/// With the JIT, some releases are never interrupted, and the ticker walks a stack that moves.
+#[test]
+fn a_call_that_is_being_prepared_is_no_stack_of_its_own() {
+    require!(Native, Since(80000));
+    assert_converges(0.002, |seconds| share_in(truth("straight").jit(), seconds, |stack| stack[0] == "spent"));
+}
+
 #[test]
 fn it_blames_a_fiber() {
     require!(Since(80100));
