@@ -39,7 +39,6 @@ pub struct Installation {
     pub version: u32,
     pub zts: bool,
     pub debug: bool,
-    has_glibc: bool,
     pub extension_dir: PathBuf,
     pub fpm: Option<PathBuf>,
     pub apache_module: Option<PathBuf>,
@@ -90,7 +89,6 @@ impl Installation {
             extension_dir: ask("--extension-dir").into(),
             built_in: built_in.iter().map(|name| name.to_lowercase().replace("zend ", "")).collect(),
             is_reference: prefix == Path::new("/usr") && branch == "8.2",
-            has_glibc: std::fs::read(&binary).unwrap().windows(9).any(|text| text == b"libc.so.6"),
             php_config,
             binary,
             version,
@@ -114,7 +112,7 @@ impl Installation {
                 is_root() && run(clean_command("unshare").args(["--mount", "--pid", "--fork", "true"])).status.success()
             }
             Feature::Release => !self.debug,
-            Feature::Glibc => self.has_glibc,
+            Feature::Glibc => std::fs::read(&self.binary).unwrap().windows(9).any(|text| text == b"libc.so.6"),
             Feature::Native => !crate::is_wrapped(),
         }
     }

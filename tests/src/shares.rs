@@ -11,13 +11,16 @@ use crate::{Metric, Recorded};
 /// of them, in which a fault of one run in four is expected three times or more.
 #[track_caller]
 pub fn assert_converges(limit: f64, mut measure: impl FnMut(f64) -> f64) {
+    let mut seen = Vec::new();
     let mut is_met = |runs: usize, seconds: f64, allowed_misses: usize| {
-        let errors =
-            (0..runs).map(|_| measure(seconds)).inspect(|error| crate::note!("{seconds} s: off by {error:.3}"));
+        let errors = (0..runs).map(|_| measure(seconds)).inspect(|&error| {
+            crate::note!("{seconds} s: off by {error:.3}, and {limit} is allowed");
+            seen.push(error);
+        });
         errors.filter(|error| !(..=limit).contains(error)).nth(allowed_misses).is_none()
     };
     let converges = is_met(4, 0.6, 0) || crate::alone(|| is_met(12, 1.5, 0) || is_met(20, 3.0, 1));
-    assert!(converges, "the error is above {limit} again and again");
+    assert!(converges, "the error is above {limit} again and again: {seen:.3?}");
 }
 
 /// Asserts that `found` is within a share of `truth`.

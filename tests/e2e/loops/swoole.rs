@@ -8,6 +8,12 @@ use prof_tests::*;
 use super::Loop;
 use super::follow::{ROUTES, assert_routes_are_apart};
 
+/// A task may lose its processor after it has set its timer, and before it is suspended. That part is wall time.
+fn waited(profile: &Recorded, frames: &str) -> u64 {
+    let suspended = profile.total(Metric::Suspended, frames);
+    suspended + profile.total(Metric::Wall, frames).min(suspended)
+}
+
 /// Runs a server with one worker, for which `setup` sets the handlers. It says `ready`, and stops at `/stop`.
 fn server(setup: &str) -> (Php, SocketAddr) {
     let address = free_address();
@@ -69,7 +75,7 @@ fn workers_and_task_workers_have_profiles_of_their_own(mode: Mode) {
     let (worker, task) = (with("in_worker > work"), with("in_task > work"));
     assert!(worker.summary().pid != task.summary().pid && worker.summary().run == task.summary().run);
     assert_eq!((worker.state(), task.state()), (State::Finished, State::Finished));
-    assert!(worker.total(Metric::Suspended, "in_worker") >= 25 * MS, "{worker:?}");
+    assert!(waited(worker, "in_worker > pause") >= 45 * MS, "{worker:?}");
     assert!(worker.own(Metric::Wall, "Swoole\\Server::start") >= 20 * MS, "{worker:?}");
 }
 
@@ -99,7 +105,7 @@ fn hooked_functions_keep_their_frames() {
         let php = Loop::Swoole.php(code);
         let profile = php.extension("igbinary").extension("redis").mode(mode).profile();
         for frames in ["usleep", "Redis::incr > INCR hits:*", "curl_exec", "[curl] localhost"] {
-            assert!(profile.total(Metric::Suspended, frames) >= 25 * MS, "{frames}: {profile:?}");
+            assert!(waited(&profile, frames) >= 45 * MS, "{frames}: {profile:?}");
         }
     }
 }
