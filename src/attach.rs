@@ -70,7 +70,7 @@ pub fn stand_by(target: Target, settings: Settings, summary: Summary, is_taken: 
     requests.running.push(Arc::clone(&standby));
     requests.settings = Some(standby.settings.clone());
     if let Some((request, until)) = requests.window.as_ref().filter(|(_, until)| *until > Instant::now()) {
-        let _ = standby.offer(request, *until, Pace::unhurried);
+        let _ = standby.offer(request, *until, standby.pace().unhurried());
     }
     Ok(standby)
 }
@@ -113,7 +113,11 @@ impl Standby {
         lock(REQUESTS.get()).running.retain(|other| !Arc::ptr_eq(other, &self));
     }
 
-    fn offer(&self, request: &Request, until: Instant, adjust: fn(Pace) -> Pace) -> Result<(), String> {
+    fn pace(&self) -> Pace {
+        Pace::on_demand(self.settings.period, false)
+    }
+
+    fn offer(&self, request: &Request, until: Instant, pace: Pace) -> Result<(), String> {
         let mut state = lock(&self.state);
         if state.is_taken || state.attached.upgrade().is_some_and(|earlier| !earlier.profile.is_finished()) {
             return Err("it is being profiled already".to_owned());
@@ -127,8 +131,7 @@ impl Standby {
         }
         let run = Some(request.run.clone());
         let settings = Settings { mode: mode.id(), run, min_duration: Duration::ZERO, ..self.settings.clone() };
-        let (target, facts, pace) =
-            (self.target.clone(), self.summary.clone(), adjust(Pace::on_demand(settings.period, false)));
+        let (target, facts) = (self.target.clone(), self.summary.clone());
         let plan = Plan { target, settings, mode, facts, pace, cpu_debt: CpuDebt::NONE, until: Some(until) };
         let session = Session::start(plan)?;
         (state.attached, state.offer) = (Arc::downgrade(&session), Some(session));
@@ -229,7 +232,7 @@ fn begin(request: Request) -> Result<Settings, String> {
         let oldest = requests.running.first().ok_or(BETWEEN_REQUESTS)?;
         return oldest.wish_for_snapshot(&request, until).map(|()| oldest.settings.clone());
     }
-    let offers = Vec::from_iter(requests.running.iter().map(|standby| standby.offer(&request, until, |pace| pace)));
+    let offers = Vec::from_iter(requests.running.iter().map(|standby| standby.offer(&request, until, standby.pace())));
     if offers.iter().all(Result::is_err) {
         offers.into_iter().next().transpose()?;
     }

@@ -87,7 +87,7 @@ impl Ticker {
             let now = Instant::now();
             tasks.retain(|task| {
                 let early = task.due().saturating_duration_since(now);
-                let is_due = early <= latency.min(task.leeway());
+                let is_due = wake_time(&**task, latency) <= now;
                 let goes_on = !is_due || guard::contain("tick", || task.run(early)).is_some();
                 goes_on && !task.is_finished()
             });

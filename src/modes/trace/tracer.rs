@@ -247,7 +247,7 @@ impl Tracer {
         let more_ns = waited_ns.saturating_sub(std::mem::replace(&mut self.waited_ns, waited_ns));
         // Less is the noise of reading two clocks.
         if more_ns > MAY_HAVE_WAITED_NS / 10 {
-            let gap_ns = (gap as f64 / self.long_gap as f64 * MAY_HAVE_WAITED_NS as f64) as u64;
+            let gap_ns = (gap as f64 / self.units_per_ns) as u64;
             let add =
                 |_: &mut _, times: &mut CallTimes| *times.waited_ns.entry(owner).or_default() += more_ns.min(gap_ns);
             self.cursor.profile.as_ref()?.with_data(add)?;

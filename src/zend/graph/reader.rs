@@ -177,13 +177,17 @@ impl<'a> Reader<'a> {
 
     /// The structures that a table of pointers points to, each with its key.
     pub fn pointers(self, table: usize) -> impl Iterator<Item = (usize, usize)> {
-        let entries = self.entries(table);
-        let reader = entries.reader;
-        entries.filter(|entry| entry.kind == sys::IS_PTR).map(move |entry| (reader.word(entry.value), entry.key))
+        self.entries(table).pointers()
     }
 }
 
 impl Entries<'_> {
+    /// See [`Reader::pointers`].
+    pub fn pointers(self) -> impl DoubleEndedIterator<Item = (usize, usize)> {
+        let reader = self.reader;
+        self.filter(|entry| entry.kind == sys::IS_PTR).map(move |entry| (reader.word(entry.value), entry.key))
+    }
+
     /// The elements in the table's first `places`, some of which may be empty, and the rest.
     pub fn split_at(self, places: usize) -> (Self, Self) {
         let places = places.min(self.left);

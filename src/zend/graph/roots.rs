@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::blocks::Position;
 use super::names::{self, INTERNAL, Label, Row};
-use super::reader::{Entry, WORD, ZVAL, at};
+use super::reader::{WORD, ZVAL, at};
 use super::recognise::{ARRAY_BLOCK, Sort};
 use super::values::Scanner;
 use crate::globals::{self, global};
@@ -56,13 +56,10 @@ impl<V: Visitor> Scanner<'_, V> {
     /// built-in entries, which are not read, and after them what was preloaded.
     fn users_entries(&self, table: usize, lasting: u32, is_users: impl Fn(usize) -> bool) -> Vec<usize> {
         let (earlier, later) = self.reader.entries(table).split_at(lasting as usize);
-        let structure = |entry: Entry| (entry.kind == sys::IS_PTR).then(|| self.reader.word(entry.value));
-        let mut found = Vec::from_iter(earlier.rev().filter_map(structure).take_while(|&it| is_users(it)));
-        found.reverse();
+        let preloaded = Vec::from_iter(earlier.pointers().rev().map(|(it, _)| it).take_while(|&it| is_users(it)));
         // All are listed first, as the table and its entries would push each other out of the reader's cache.
-        found.extend(later.filter_map(structure));
-        found.retain(|&it| is_users(it));
-        found
+        let later = Vec::from_iter(later.pointers().map(|(it, _)| it));
+        preloaded.into_iter().rev().chain(later.into_iter().filter(|&it| is_users(it))).collect()
     }
 
     fn is_user_function(&self, function: usize) -> bool {
