@@ -111,9 +111,9 @@ fn anchor<M: Memory>(copies: &[FrameCopy], real: &[WalkedFrame<M>]) -> Option<An
     let mut anchor: Option<Anchor> = None;
     for (in_copy, copy) in copies.iter().enumerate().rev().filter(|(_, copy)| copy.function != 0) {
         let inner = &real[..anchor.map_or(real.len().min(MAX_GROWTH), |anchor| anchor.in_walk)];
-        let is_same =
-            |it: &WalkedFrame<M>| it.frame.address() == copy.address && it.function.address() == copy.function;
-        let Some(in_walk) = inner.iter().rposition(is_same) else { if anchor.is_some() { break } else { continue } };
+        let Some(in_walk) = inner.iter().rposition(|it| it.is(copy)) else {
+            if anchor.is_some() { break } else { continue }
+        };
         anchor = Some(Anchor { in_copy, in_walk });
         if real[in_walk].function.code().is_some() && real[in_walk].frame.opline() != copy.opline {
             break;

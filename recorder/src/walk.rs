@@ -1,7 +1,7 @@
 //! A stack as it was read, and the one rule for what stands in it. Samples, allocations and traces all follow it.
 
 use prof_profile::FunctionId;
-use prof_vm::{Frame, Function, Memory, Stack};
+use prof_vm::{Frame, FrameCopy, Function, Memory, Stack};
 
 use crate::markers::Markers;
 use crate::names::{FIBER, SHUTDOWN, TRUNCATED};
@@ -15,10 +15,10 @@ pub struct WalkedFrame<M> {
 }
 
 impl<M: Memory> WalkedFrame<M> {
-    /// A fiber's outermost frame has a built-in function without a name.
+    /// Whether a copy may be of this frame.
     #[inline]
-    fn is_fibers_base(&self) -> bool {
-        self.function.is_builtin() == Some(true) && self.function.identity().is_none()
+    pub(crate) fn is(&self, copy: &FrameCopy) -> bool {
+        self.frame.address() == copy.address && self.function.address() == copy.function
     }
 }
 
@@ -68,10 +68,13 @@ impl<M: Memory> Walk<M> {
         Self { frames, is_complete, is_in_shutdown, gaps: stack.gaps().to_vec() }
     }
 
-    /// Whether it ends where a stack does. While PHP runs on, a walk may come to a call that is still being filled with
-    /// arguments, and has no caller yet.
-    pub fn is_rooted(&self) -> bool {
-        self.is_complete && self.frames.last().is_none_or(|root| root.frame.is_by_engine() || root.is_fibers_base())
+    /// For a walk that was made while PHP ran on, and may have come to a frame that was being reused: whether it passes
+    /// the outermost frame of a copy, and ends at a script or a fiber's base.
+    pub fn bears_out(&self, copy: &[FrameCopy]) -> bool {
+        let outermost = copy.iter().rfind(|copy| copy.function != 0);
+        self.is_complete
+            && (self.is_in_shutdown || self.frames.last().is_none_or(|root| root.function.is_nameless()))
+            && outermost.is_none_or(|copy| self.frames.iter().any(|walked| walked.is(copy)))
     }
 
     pub fn has_gaps(&self) -> bool {
@@ -81,10 +84,9 @@ impl<M: Memory> Walk<M> {
     /// Gives the levels of the stack from the outermost to the frame at position `innermost`, and what stands on that.
     #[inline]
     pub fn for_each_step(&self, innermost: usize, markers: &Markers, mut take: impl FnMut(Step<M>)) {
-        if self.is_complete
-            && innermost < self.frames.len()
-            && self.frames.last().is_some_and(WalkedFrame::is_fibers_base)
-        {
+        // A fiber's outermost frame has a built-in function without a name.
+        let is_base = |it: &WalkedFrame<M>| it.function.is_builtin() == Some(true) && it.function.identity().is_none();
+        if self.is_complete && innermost < self.frames.len() && self.frames.last().is_some_and(is_base) {
             take(Step::Engine(FIBER));
         } else if self.is_complete {
             self.is_in_shutdown.then(|| take(Step::Engine(SHUTDOWN)));

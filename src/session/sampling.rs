@@ -11,8 +11,6 @@ use super::running::{RunningProfile, State};
 
 /// For this many ticks after a copy that needed system calls, the next is expected to.
 const WARM_FOR: u32 = 16;
-/// How often the ticker walks a stack that changes meanwhile.
-const WALKS: usize = 4;
 
 /// After a sleep, the first system call takes so long that a fiber or generator may have left by its end.
 pub(super) fn warm_up(profile: &RunningProfile) {
@@ -47,12 +45,16 @@ pub fn tick(profile: &RunningProfile, request: &RequestView, state: &mut State, 
 
 /// For the ticker, where PHP does not answer or must not be interrupted: it reads what it can of the stack itself.
 pub fn attribute_from_outside(profile: &RunningProfile, request: &RequestView, state: &mut State) {
-    for tries_left in (0..WALKS).rev() {
+    // A walk fails if the frame that it starts at is being reused. One further out changes less often.
+    let last = state.ticks.last_frames();
+    let [inner, outer] = [1, last.len().saturating_sub(1)].map(|at| last.get(at).map(|frame| frame.address));
+    let starts = [None, inner, outer, None];
+    for (tries_left, start) in (0..starts.len()).rev().zip(starts) {
         let reader = profile.checked_reader();
         let Some(reader) = reader.as_ref().filter(|_| state.ticks.has_pending()) else { return };
         let now_ns = profile.elapsed_ns();
-        let walk = Walk::whole(Stack::at(reader, request.top()), request.is_in_shutdown());
-        if tries_left == 0 || walk.is_rooted() {
+        let walk = Walk::whole(Stack::at(reader, start.unwrap_or_else(|| request.top())), request.is_in_shutdown());
+        if tries_left == 0 || walk.bears_out(state.ticks.last_frames()) {
             return attribute(profile, state, walk, now_ns);
         }
     }

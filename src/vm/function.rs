@@ -86,6 +86,11 @@ impl<M: Memory> Function<M> {
         Some(self.flags()? & constant!(self.memory, ZEND_ACC_CALL_VIA_TRAMPOLINE) != 0 && self.name()? != 0)
     }
 
+    /// Whether it lacks a name, as the top level of a script does, and the base of a fiber.
+    pub fn is_nameless(self) -> bool {
+        self.name() == Some(0)
+    }
+
     /// Whether it is the top level of what `eval` or `php -r` was given.
     pub fn is_evaluated(self) -> bool {
         self.kind() == Some(constant!(self.memory, ZEND_EVAL_CODE))

@@ -78,6 +78,17 @@ pub(crate) fn address() -> Option<usize> {
     (heap.size() == unsafe { sys::zend_memory_usage(false as _) }).then_some(heap.0 as usize)
 }
 
+/// The allocator takes memory from the system in aligned pieces of this size.
+pub(crate) const CHUNK: usize = 2 << 20;
+/// A chunk's header has the heap's address, the next chunk, the previous one and the number of free pages. The first
+/// chunk has the heap itself from this offset. A bit for each used page follows, and then a word for each page.
+pub(crate) const HEAP_OFFSET: usize = 64;
+
+/// A heap's first chunk, which stays for as long as the heap does.
+pub(crate) fn chunk_of(heap: usize) -> Option<usize> {
+    heap.checked_sub(HEAP_OFFSET).filter(|chunk| chunk.is_multiple_of(CHUNK))
+}
+
 /// Whether PHP's own allocator is in use, which `USE_ZEND_ALLOC=0` and other memory profilers rule out.
 pub fn can_hook() -> bool {
     address().is_some() && Heap::current().flag() == 0 && !is_installed()

@@ -20,7 +20,8 @@ pub struct Probe(Arc<Mutex<Option<RequestView>>>);
 pub struct RequestView {
     executor: usize,
     heap: Option<usize>,
-    /// The VM stack's first page, which lasts as long as the request.
+    /// Memory that lasts as long as the request: the VM stack's first page, or the whole chunk of the heap around it,
+    /// where many generators have their frames too.
     page: (usize, usize),
     signals: &'static Signals,
     /// See [`version::can_be_interrupted`].
@@ -43,8 +44,9 @@ pub(crate) fn begin_request() {
         (*page).end
     };
     let (executor, has_jit) = (globals::executor() as usize, version::may_use_jit());
-    let (page, can_interrupt) = ((page as usize, end as usize), version::can_be_interrupted(has_jit));
-    let (heap, signals) = (heap::address(), Signals::own());
+    let (heap, signals, can_interrupt) = (heap::address(), Signals::own(), version::can_be_interrupted(has_jit));
+    let chunk = heap.and_then(heap::chunk_of).filter(|&chunk| chunk == page as usize & !(heap::CHUNK - 1));
+    let page = chunk.filter(|_| heap::can_hook()).map_or((page as usize, end as usize), |it| (it, it + heap::CHUNK));
     signals.reset();
     with_view(|view| *view = Some(RequestView { executor, heap, page, signals, can_interrupt, has_jit }));
 }
@@ -148,7 +150,7 @@ impl RequestView {
     }
 
     /// Copies the innermost frames while PHP runs on. Without a reader, it stops at the first frame outside the
-    /// first page, such as a generator's.
+    /// memory that lasts.
     ///
     /// Our read of the top makes PHP's next call wait for that memory, so a frame that is read only afterwards is too
     /// often found just before a call. The frames of the `last` copy are therefore fetched together with the top.

@@ -9,14 +9,11 @@ use prof_heap::Block;
 use prof_vm::{Memory, memory};
 use rustc_hash::FxHashMap;
 
+use crate::heap::{CHUNK, HEAP_OFFSET, chunk_of};
 use crate::sys;
 
-const CHUNK: usize = 2 << 20;
 const PAGE: usize = 4096;
 const PAGES: usize = CHUNK / PAGE;
-/// A chunk's header has the heap's address, the next chunk, the previous one and the number of free pages. The first
-/// chunk has the heap itself from this offset. A bit for each used page follows, and then a word for each page.
-const HEAP_OFFSET: usize = 64;
 const RECENT: usize = 32;
 const IS_SMALL_RUN: u32 = 1 << 31;
 const IS_LARGE_RUN: u32 = 1 << 30;
@@ -75,7 +72,7 @@ impl Blocks {
         let (heap, used, mapped) = unsafe {
             (sys::zend_mm_get_heap() as usize, sys::zend_memory_usage(false as _), sys::zend_memory_usage(true as _))
         };
-        let first_chunk = heap.checked_sub(HEAP_OFFSET).filter(|chunk| chunk.is_multiple_of(CHUNK))?;
+        let first_chunk = chunk_of(heap)?;
         let header: [usize; PAGE / 8] = words(memory, first_chunk)?;
         let fields = &header[HEAP_OFFSET / 8..];
         // The heap has a free list for each bin just before its mapped size, and its huge blocks before its first chunk.

@@ -9,7 +9,7 @@
 
 use prof_profile::{Kind, NodeId};
 use prof_recorder::{COMPILE, MarkerId, Recorder, TRUNCATED, Walk, make_room};
-use prof_vm::{Frame, Function, Stack, field, memory, offset, opcode};
+use prof_vm::{Frame, Stack, memory, offset, opcode};
 use rustc_hash::FxHashMap;
 
 use super::calls::{self, Verdict};
@@ -121,8 +121,6 @@ fn check<'a>(
     recorder: &mut Recorder,
 ) -> Reading<'a> {
     let mut walk = Walk::until(Stack::at(memory, top), status.is_in_shutdown, |_, len| len == MAX_DEPTH);
-    let is_script =
-        |function: Function<View>| field!(memory, function.address(), zend_op_array.function_name) == Some(0);
     // A frame that is being filled with arguments has no caller yet.
     let is_rooted = walk.frames.len() == MAX_DEPTH
         || walk.is_complete && walk.frames.last().map_or(top == 0, |root| root.frame.is_by_engine());
@@ -142,7 +140,7 @@ fn check<'a>(
             (Some((verdict, _)), _) => verdict,
             (None, Some(caller)) => calls::judge((caller.function, opline), callee.function, link.3, memory),
             // A callback whose caller is not yet set looks like the outermost frame, which is a script until that ends.
-            (None, None) if status.is_in_shutdown || is_script(callee.function) => Verdict::Possible,
+            (None, None) if status.is_in_shutdown || callee.function.is_nameless() => Verdict::Possible,
             (None, None) => Verdict::Impossible,
         };
         if known.is_none() && verdict != Verdict::Impossible {
