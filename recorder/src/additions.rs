@@ -6,6 +6,7 @@ use prof_profile::{Function as Row, FunctionId, Kind, SourceFile, Stacks, Summar
 use prof_vm::{Code, Memory, Opline};
 use rustc_hash::FxHashMap;
 
+use crate::confirm::Confirmed;
 use crate::context::plan::{Effect, Plan, Source};
 use crate::context::templates::Template;
 use crate::redact;
@@ -86,13 +87,14 @@ impl Context {
         &mut self,
         function: FunctionId,
         source: Source<M>,
+        confirmed: &Confirmed,
         stacks: &mut Stacks,
     ) -> Option<Addition> {
         let reading = self.plans.get(&function)?.read(source)?;
         if let Some(&known) = self.additions.get(&reading.key) {
             return known;
         }
-        let (key, effect) = (reading.key, reading.effect());
+        let (key, effect) = (reading.key, reading.sure_effect(confirmed).ok()?);
         let addition = effect.map(|effect| self.add(effect, function, stacks));
         if self.additions.len() >= 4 * MAX_NAMES {
             self.additions.clear();

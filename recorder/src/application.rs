@@ -47,7 +47,7 @@ impl Recorder {
         let function = frame.function()?;
         if !function.is_builtin()? {
             let id = self.name(function).ok()??;
-            return self.names.context.read(id, Source::Frame(frame), &mut self.profile.stacks);
+            return self.names.addition(id, Source::Frame(frame), &mut self.profile.stacks);
         }
         let (caller, its_function) = frame.stack().nth(1)?;
         let pattern = self.place(its_function, caller.opline(), false).ok()??.pattern?;

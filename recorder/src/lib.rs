@@ -10,6 +10,7 @@ mod additions;
 mod application;
 mod blame;
 mod builder;
+mod confirm;
 pub mod context;
 mod markers;
 mod names;

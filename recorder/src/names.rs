@@ -6,7 +6,8 @@ use prof_profile::{FileId, Function, FunctionId, Kind, SourceFile, Stacks, Summa
 use prof_vm::{Identity, Memory};
 use rustc_hash::FxHashMap;
 
-use crate::additions::Context;
+use crate::additions::{Addition, Context};
+use crate::context::plan::Source;
 use crate::symbols::{Named, Symbol, SymbolTable, Unreadable};
 
 pub const STARTUP: &str = "[startup]";
@@ -123,6 +124,17 @@ impl Names {
             self.labels += 1;
             if self.labels <= MAX_LABELS { stacks.function(function) } else { self.engine(TRUNCATED, stacks) }
         })
+    }
+
+    /// What the rules add to a stack for a call of this function.
+    #[inline]
+    pub fn addition<M: Memory>(
+        &mut self,
+        function: FunctionId,
+        call: Source<M>,
+        stacks: &mut Stacks,
+    ) -> Option<Addition> {
+        self.context.read(function, call, &self.symbols.confirmed, stacks)
     }
 
     pub fn compiled_ns(&self, file: FileId) -> Option<u64> {

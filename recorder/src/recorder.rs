@@ -199,7 +199,7 @@ impl Recorder {
         let (mut context, stacks) = (None, &mut self.profile.stacks);
         if place.has_rules && self.builder.has_context() {
             let own = stacks[place.frame];
-            match source().and_then(|source| self.names.context.read(own.function, source, stacks)) {
+            match source().and_then(|source| self.names.addition(own.function, source, stacks)) {
                 Some(Addition::Below(function)) => context = Some(stacks.frame(Frame::at(function, 0))),
                 Some(Addition::Instead(function)) => place.frame = stacks.frame(Frame { function, ..own }),
                 None => {}

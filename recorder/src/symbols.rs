@@ -6,6 +6,7 @@ use prof_profile::Kind;
 use prof_vm::{CodeId, Description, Function, Memory};
 use rustc_hash::FxHashMap;
 
+use crate::confirm::Confirmed;
 use crate::context::plan::Plan;
 use crate::context::rules::Rules;
 use crate::context::templates::Template;
@@ -43,12 +44,13 @@ pub struct Symbol {
 #[derive(Default)]
 pub struct SymbolTable {
     pub rules: Rules,
+    pub confirmed: Confirmed,
     symbols: Mutex<FxHashMap<CodeId, Option<Arc<Symbol>>>>,
 }
 
 impl SymbolTable {
     pub fn new(rules: Rules) -> Self {
-        Self { rules, symbols: Mutex::default() }
+        Self { rules, ..Self::default() }
     }
 
     pub fn of<M: Memory>(&self, function: Function<M>) -> Named<Arc<Symbol>> {

@@ -50,7 +50,7 @@ pub fn attribute_from_outside(profile: &RunningProfile, request: &RequestView, s
     let [inner, outer] = [1, last.len().saturating_sub(1)].map(|at| last.get(at).map(|frame| frame.address));
     let starts = [None, inner, outer, None];
     for (tries_left, start) in (0..starts.len()).rev().zip(starts) {
-        let reader = profile.checked_reader();
+        let reader = profile.checked_reader().map(|reader| reader.for_thread(request.top_at()));
         let Some(reader) = reader.as_ref().filter(|_| state.ticks.has_pending()) else { return };
         let now_ns = profile.elapsed_ns();
         let walk = Walk::whole(Stack::at(reader, start.unwrap_or_else(|| request.top())), request.is_in_shutdown());

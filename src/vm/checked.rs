@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::mem::MaybeUninit;
 
+use crate::frame::Stack;
 use crate::layout::Layout;
 use crate::memory::{self, Engine, Memory};
 
@@ -28,6 +29,22 @@ impl CheckedReader {
         Self { process: process as _, layout, engine, numbers, blocks }
     }
 
+    /// One for the same process and thread as some memory, which has not read anything yet.
+    pub fn afresh(memory: impl Memory) -> Option<Self> {
+        Some(Self::new(memory.process()?, memory.layout(), memory.engine()))
+    }
+
+    /// The same, for the thread that keeps the address of its innermost frame here.
+    #[inline]
+    pub fn for_thread(&self, innermost_at: usize) -> Self {
+        Self::new(self.process as _, self.layout, Engine { innermost_at, ..self.engine })
+    }
+
+    /// The frames that are running, if the thread is known.
+    pub fn stack(&self) -> Option<Stack<&Self>> {
+        Some(Stack::at(self, memory::word(self, self.engine.innermost_at)?))
+    }
+
     /// For a reader of the caller's own process: makes one read, and says whether it worked.
     pub fn try_once(&self) -> bool {
         let marker = 1usize;
@@ -47,17 +64,25 @@ unsafe impl Memory for &CheckedReader {
         self.engine
     }
 
+    fn process(self) -> Option<u32> {
+        Some(self.process as _)
+    }
+
     fn copy(self, mut address: usize, mut into: &mut [MaybeUninit<u8>]) -> Option<()> {
         let (mut numbers, mut blocks) = (self.numbers.borrow_mut(), self.blocks.borrow_mut());
         while !into.is_empty() {
             let (number, offset) = (address / BLOCK, address % BLOCK);
             let block = blocks.as_mut_ptr().cast::<MaybeUninit<u8>>().wrapping_add(number % BLOCKS * BLOCK);
             if numbers[number % BLOCKS] != number {
-                let local = libc::iovec { iov_base: block.cast(), iov_len: BLOCK };
-                let remote = libc::iovec { iov_base: (number * BLOCK) as _, iov_len: BLOCK };
-                // SAFETY: the kernel checks `remote`, and writes at most the block that `local` names.
-                let is_read =
-                    unsafe { libc::process_vm_readv(self.process, &local, 1, &remote, 1, 0) } == BLOCK as isize;
+                #[cfg(target_os = "linux")]
+                let is_read = {
+                    let local = libc::iovec { iov_base: block.cast(), iov_len: BLOCK };
+                    let remote = libc::iovec { iov_base: (number * BLOCK) as _, iov_len: BLOCK };
+                    // SAFETY: the kernel checks `remote`, and writes at most the block that `local` names.
+                    unsafe { libc::process_vm_readv(self.process, &local, 1, &remote, 1, 0) == BLOCK as isize }
+                };
+                #[cfg(not(target_os = "linux"))]
+                let is_read = false;
                 numbers[number % BLOCKS] = if is_read { number } else { usize::MAX };
                 is_read.then_some(())?;
             }

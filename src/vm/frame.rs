@@ -26,6 +26,11 @@ impl<M: Memory> Frame<M> {
         self.address
     }
 
+    #[inline(always)]
+    pub fn memory(self) -> M {
+        self.memory
+    }
+
     /// `None` in the engine's placeholder frames.
     #[inline(always)]
     pub fn function(self) -> Option<Function<M>> {

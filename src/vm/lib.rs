@@ -2,7 +2,6 @@
 //! [`Layout`]. It calls nothing of PHP's and builds without it, so the same code reads the running thread, another
 //! thread, another process, and the made-up memory of a test.
 
-#[cfg(target_os = "linux")]
 mod checked;
 mod code;
 mod copy;
@@ -18,7 +17,6 @@ pub mod opcode;
 #[cfg(target_os = "linux")]
 mod slice;
 
-#[cfg(target_os = "linux")]
 pub use checked::CheckedReader;
 pub use code::{Code, Opline};
 pub use copy::{FrameCopy, StackCopy};

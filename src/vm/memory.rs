@@ -6,6 +6,8 @@ use crate::layout::Layout;
 
 /// Longer names and paths are cut, so that a wild length cannot make a huge allocation.
 const MAX_STRING: usize = 4096;
+/// From this bit on, the header of a value belongs to the collector of cycles, which never sees a string.
+const GC_INFO_SHIFT: u32 = 10;
 
 /// # Safety
 /// If `copy` succeeds, it must have filled all of `into`.
@@ -16,6 +18,11 @@ pub unsafe trait Memory: Copy {
     fn layout(self) -> &'static Layout;
     fn engine(self) -> Engine;
     fn copy(self, address: usize, into: &mut [MaybeUninit<u8>]) -> Option<()>;
+
+    /// The id of the process, for memory that is read by system calls.
+    fn process(self) -> Option<u32> {
+        None
+    }
 }
 
 /// What one running PHP has decided at its start.
@@ -28,6 +35,8 @@ pub struct Engine {
     /// Where our extension has put the time of compilation in each op_array, if it has. The time is in nanoseconds
     /// since 1970, and differs for any two op_arrays of one process.
     pub compile_time_offset: Option<usize>,
+    /// Where the thread that is read keeps the address of its innermost frame, or 0.
+    pub innermost_at: usize,
 }
 
 /// The offset of a field: `offset!(memory, zend_op.lineno)`. The "field" `size_of` gives the structure's size.
@@ -99,8 +108,9 @@ pub fn string<M: Memory>(memory: M, address: usize) -> Option<Vec<u8>> {
     }
     let len = field!(memory, address, zend_string.len)?;
     if !M::IS_LIVE {
-        let kind = field!(memory, address, zend_refcounted_h.u)? & constant!(memory, GC_TYPE_MASK);
-        if kind != constant!(memory, IS_STRING) || len > MAX_STRING {
+        // A freed string has half of a pointer here, whose low bits can pass for a type and flags.
+        let info = field!(memory, address, zend_refcounted_h.u).filter(|info| info >> GC_INFO_SHIFT == 0)?;
+        if info & constant!(memory, GC_TYPE_MASK) != constant!(memory, IS_STRING) || len > MAX_STRING {
             return None;
         }
     }

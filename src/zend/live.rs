@@ -69,7 +69,12 @@ unsafe impl Memory for Live {
         let frameless_functions = 0;
         // SAFETY: the class is set at startup.
         let generator_class = unsafe { sys::zend_ce_generator } as usize;
-        Engine { generator_class, frameless_functions, compile_time_offset: reserved::offset_in_op_array() }
+        Engine {
+            generator_class,
+            frameless_functions,
+            compile_time_offset: reserved::offset_in_op_array(),
+            innermost_at: 0,
+        }
     }
 
     #[inline(always)]

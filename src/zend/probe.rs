@@ -126,9 +126,14 @@ impl RequestView {
         Pages([self.page, (page, if page == 0 { 0 } else { load(page + offset_of!(sys::_zend_vm_stack, end)) })])
     }
 
+    /// Where the engine keeps [`Self::top`].
+    pub fn top_at(&self) -> usize {
+        self.executor + offset_of!(sys::zend_executor_globals, current_execute_data)
+    }
+
     /// The address of the innermost frame, or 0.
     pub fn top(&self) -> usize {
-        load(self.executor + offset_of!(sys::zend_executor_globals, current_execute_data))
+        load(self.top_at())
     }
 
     /// Whether the script has ended, and shutdown functions or destructors run.

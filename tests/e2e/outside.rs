@@ -6,6 +6,8 @@ use std::process::Command;
 
 use prof_tests::*;
 
+use crate::context::rules::{assert_has_only_true_names, reused_strings};
+
 const BUSY: &str = "function job() { spin(5); } for (print 'ready';;) { job(); }";
 
 /// Ends the test unless this PHP can be read. Where Yama restricts ptrace, only root may read a sibling.
@@ -140,6 +142,13 @@ fn the_running_statement_is_masked() {
         let pool = stacks_with(&worker.scratch, worker.pid(), |pool| functions(pool).get(1) == Some(&function));
         assert!(functions(&pool)[0].ends_with("SELECT * FROM n WHERE i = ?"), "{pool:#}");
     }
+}
+
+#[test]
+fn a_string_that_takes_the_place_of_a_name_or_a_statement_is_never_stored() {
+    require_readable!(Extension("pdo_sqlite"));
+    let (profile, _) = profile_of(reused_strings().extension("pdo").extension("pdo_sqlite"));
+    assert_has_only_true_names(&profile);
 }
 
 #[test]

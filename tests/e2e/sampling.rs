@@ -79,11 +79,16 @@ fn share_in(case: Php, seconds: f64, test: impl Fn(&[String]) -> bool) -> f64 {
 fn a_generator_that_runs_for_microseconds_stands_under_the_call_that_resumed_it() {
     require!(Native);
     let is_misplaced = |stack: &[String]| match stack {
-        [_, caller, leaf] if leaf == "copy_arrays" => caller != "Generator::next",
-        [_, caller, leaf] if leaf == "join_text" => caller != "Generator::current",
+        [.., caller, leaf] if leaf == "copy_arrays" => caller != "Generator::next",
+        [.., caller, leaf] if leaf == "join_text" => caller != "Generator::current" && !caller.ends_with(".php"),
         _ => false,
     };
+    // Frames in the heap's first chunk take no system call to read. These strings leave no room there.
+    let code = "for ($i = 0; $i < 20000; $i++) { $held[] = str_repeat('x', $i % 400); }";
+    let crowded =
+        || Php::code(&format!("{code} require '{}';", checkout().join("bench/truth/generator.php").display()));
     assert_converges(0.01, |seconds| share_in(truth("generator"), seconds, is_misplaced));
+    assert_converges(0.01, |seconds| share_in(crowded(), seconds, is_misplaced));
 }
 
 /// With the JIT, some releases are never interrupted, and the ticker walks a stack that moves.

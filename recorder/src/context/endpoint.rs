@@ -64,7 +64,7 @@ impl EndpointRule {
             Some(path) => Some(scope.value(path)?.array()?),
             None => None,
         };
-        self.text.read(scope, |text| {
+        self.text.read(scope, |text, _| {
             if let Some(parameters) = parameters {
                 let pattern = with_names(&Vec::from_iter(percent_decode(text)), &strings(parameters));
                 *text = prof_profile::endpoint::fold_ids(&pattern).into_bytes();

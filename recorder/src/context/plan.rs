@@ -1,5 +1,6 @@
 //! The rules of one function, ready to be applied to its frames.
 
+use std::cell::Cell;
 use std::hash::Hasher;
 use std::sync::Arc;
 
@@ -10,6 +11,8 @@ use rustc_hash::FxHasher;
 use super::rules::{FrameRule, Role, Root, Rules};
 use super::templates::Template;
 use super::text::Scope;
+use crate::confirm::Confirmed;
+use crate::symbols::{Named, Unreadable};
 
 pub struct Plan {
     /// The address of the oplines of the function that it is for.
@@ -122,13 +125,38 @@ impl Plan {
     /// The template whose compiled code this frame is loading.
     pub fn loaded_template<M: Memory>(&self, frame: Frame<M>) -> Option<Template> {
         let mut rules = self.rules.iter().filter(|rule| rule.role == Role::Compiled);
-        rules.find_map(|rule| rule.text.read(&self.scope(Source::Frame(frame))?, |_| false)).map(Template::at)
+        rules.find_map(|rule| rule.text.read(&self.scope(Source::Frame(frame))?, |_, _| false)).map(Template::at)
     }
 }
 
 impl<M: Memory> Reading<'_, M> {
+    /// With whether its strings last as long as the request.
+    fn text(&self) -> Option<(Vec<u8>, bool)> {
+        let all_last = Cell::new(true);
+        let text = self.rule.text.read(&self.scope, |_, lasts| {
+            all_last.set(all_last.get() && lasts);
+            self.rule.role != Role::View
+        })?;
+        Some((text, all_last.get()))
+    }
+
+    /// For a frame that holds still.
     pub fn effect(&self) -> Option<Effect> {
-        let text = self.rule.text.read(&self.scope, |_| self.rule.role != Role::View)?;
+        self.effect_of(self.text()?.0)
+    }
+
+    /// It is [`Unreadable`] if the call may have returned, and left another string in the place of its own.
+    pub fn sure_effect(&self, confirmed: &Confirmed) -> Named<Effect> {
+        let Some((text, lasts)) = self.text() else { return Ok(None) };
+        let plan = self.scope.plan;
+        let frame = self.scope.frame().filter(|_| !M::IS_LIVE && !lasts);
+        if frame.is_some_and(|it| !confirmed.has(&text, it, |it| Some(plan.read(Source::Frame(it))?.text()?.0))) {
+            return Err(Unreadable);
+        }
+        Ok(self.effect_of(text))
+    }
+
+    fn effect_of(&self, text: Vec<u8>) -> Option<Effect> {
         Some(match &self.rule.role {
             Role::Tag(tag) => Effect::Tag(tag.clone(), text),
             Role::Static => {

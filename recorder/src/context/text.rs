@@ -75,8 +75,12 @@ impl Expression {
         Some(())
     }
 
-    /// `prepare` gets each string first, and says whether it must still be masked.
-    pub fn read<M: Memory>(&self, scope: &impl Scope<M>, prepare: impl Fn(&mut Vec<u8>) -> bool) -> Option<Vec<u8>> {
+    /// `prepare` gets each string first, with whether it lasts, and says whether it must still be masked.
+    pub fn read<M: Memory>(
+        &self,
+        scope: &impl Scope<M>,
+        prepare: impl Fn(&mut Vec<u8>, bool) -> bool,
+    ) -> Option<Vec<u8>> {
         self.conditions.iter().all(|condition| scope.holds(condition)).then_some(())?;
         let mut whole = Vec::new();
         for part in &self.parts {
@@ -85,8 +89,13 @@ impl Expression {
                 Piece::Int(int) => redact::push_number(&mut whole, int),
                 Piece::Text(text, filter) => {
                     let mut bytes = text.to_vec().filter(|bytes| !bytes.is_empty())?;
-                    let numbers = if text.interned().is_some() { Numbers::Keep } else { Numbers::Fold };
-                    if prepare(&mut bytes) { push(&mut whole, &bytes, filter, numbers)? } else { whole.extend(bytes) }
+                    let lasts = text.interned().is_some();
+                    let numbers = if lasts { Numbers::Keep } else { Numbers::Fold };
+                    if prepare(&mut bytes, lasts) {
+                        push(&mut whole, &bytes, filter, numbers)?
+                    } else {
+                        whole.extend(bytes)
+                    }
                 }
             }
         }

@@ -11,7 +11,7 @@ macro_rules! in_modes_with_context {
 
 mod applications;
 mod frameworks;
-mod rules;
+pub mod rules;
 mod templates;
 
 use prof_tests::*;

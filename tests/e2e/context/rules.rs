@@ -66,6 +66,24 @@ fn only_the_argument_that_was_passed_is_a_label(mode: Mode) {
     }
 }
 
+pub fn reused_strings() -> Php {
+    Php::code(&format!("require '{}';", checkout().join("tests/php/reused_strings.php").display()))
+}
+
+pub fn assert_has_only_true_names(profile: &Recorded) {
+    profile.assert_has(&["option > apply_filters > [hook] option_slow > spin", "login"]);
+    let names = [Kind::Context, Kind::Query].map(|kind| profile.names(kind)).concat();
+    assert!(!names.iter().any(|name| name.contains("hunter")), "{names:?}");
+}
+
+/// With the JIT, some releases are never interrupted, and the ticker reads frames that may have gone.
+#[test]
+fn a_string_that_takes_the_place_of_a_name_is_never_stored() {
+    let mut running = reused_strings().jit().mode(Mode::Sample).set("period", "100us").spawn();
+    running.wait_for_output("ready");
+    assert_has_only_true_names(&running.finish().clean().profile());
+}
+
 #[test]
 fn names_are_masked_and_their_number_is_bounded() {
     let code = "foreach (['reset_x7Kq9ZpL2', 'mail:ann@example.org', 'save_post_' . $argc . '7'] as $name) { do_action($name, fn () => 0); }

@@ -90,6 +90,7 @@ impl Arena {
         arena.set_words(compiler, &[(fields.classes, executor)]);
 
         let shared = RefCell::new(Shared::new(Vec::new()));
+        let engine = Engine { innermost_at: executor + fields.current_frame, ..Engine::default() };
         let php = Interpreter {
             version: table.series.into(),
             sapi: "cgi-fcgi".into(),
@@ -97,7 +98,7 @@ impl Arena {
             globals: Globals { executor, compiler, core, sapi },
             mark: 1,
             has_jit: false,
-            mapped: Mapped { layout: &table.layout, engine: Engine::default(), shared },
+            mapped: Mapped { layout: &table.layout, engine, shared },
             symbols: new_symbols(),
             routes: RefCell::default(),
         };
@@ -125,7 +126,7 @@ impl Arena {
 /// The names in one sample's stack, innermost first.
 fn sample(worker: &Worker) -> Option<Vec<Vec<u8>>> {
     let status = worker.status().ok()??;
-    let mut recording = Recording::of(worker, &status);
+    let mut recording = Recording::of(worker, &status)?;
     let node = recording.sample(worker, &status, &mut CpuMeter::of(&worker.process), 1000).node();
     let stacks = &recording.recorder.profile.stacks;
     let nodes = std::iter::successors(Some(node), |&node| stacks[node].parent);

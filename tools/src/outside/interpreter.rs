@@ -118,6 +118,7 @@ impl Interpreter {
         let engine = Engine {
             generator_class: pointer("zend_ce_generator"),
             frameless_functions: pointer("zend_flf_functions"),
+            innermost_at: executor.start.wrapping_add(table.fields.current_frame),
             ..Engine::default()
         };
         let php = Self {

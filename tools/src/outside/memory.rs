@@ -154,6 +154,10 @@ unsafe impl Memory for View<'_> {
         self.look.mapped.engine
     }
 
+    fn process(self) -> Option<u32> {
+        Some(self.look.remote.0 as u32)
+    }
+
     #[inline]
     fn copy(self, address: usize, into: &mut [MaybeUninit<u8>]) -> Option<()> {
         match self.look.corrections.borrow().iter().find(|(at, _)| *at == address) {

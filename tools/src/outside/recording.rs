@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use prof_profile::{Kind, MemoryPoint, Metric, NodeId, Sample};
+use prof_profile::{Kind, MemoryPoint, Metric, NodeId, Sample, Summary};
 use prof_recorder::{Chunk, Recorder, make_room};
 
 use super::cpu::CpuMeter;
@@ -27,11 +27,23 @@ pub struct Recording {
 }
 
 impl Recording {
-    pub fn of(worker: &Worker, status: &Status) -> Self {
-        let mut recorder = Recorder::new(request::describe(worker), Arc::clone(&worker.php.symbols));
+    /// `None` if the request has ended meanwhile. Its texts may then have been read from the next one's headers.
+    pub fn of(worker: &Worker, status: &Status) -> Option<Self> {
+        let summary = request::describe(worker);
+        let is_same = |again: Summary| (&again.script, &again.url) == (&summary.script, &summary.url);
+        let is_sure = status.began_ns.is_some() || is_same(request::describe(worker));
+        (is_sure && worker.still_serves(status)).then_some(())?;
+        let mut recorder = Recorder::new(summary, Arc::clone(&worker.php.symbols));
         recorder.profile.declare(&[Metric::Wall, Metric::Cpu]);
         recorder.allow_for_jit(worker.php.has_jit);
-        Self { recorder, began_ns: status.began_ns, stacks: StackReader::default(), last: None, reads: 0, memory: 0 }
+        Some(Self {
+            recorder,
+            began_ns: status.began_ns,
+            stacks: StackReader::default(),
+            last: None,
+            reads: 0,
+            memory: 0,
+        })
     }
 
     /// Whether the worker still serves this request, rather than the next.
@@ -45,29 +57,34 @@ impl Recording {
 
     pub fn read_stack(&mut self, worker: &Worker, status: &Status) -> NodeId {
         let node = self.stacks.read(worker, status, &mut self.recorder);
-        self.find_endpoint(worker);
+        self.find_endpoint(worker, status);
         node
     }
 
     /// A request that is seen only before its routing takes the route of the last one with a like path.
-    fn find_endpoint(&mut self, worker: &Worker) {
+    fn find_endpoint(&mut self, worker: &Worker, status: &Status) {
         if self.recorder.summary.method.is_empty() {
             return;
         }
         let (php, look) = (&*worker.php, Look::new(worker.remote, &worker.php.mapped));
         let summary = &mut self.recorder.summary;
+        let is_url_due = !php.sapi.ends_with("-fcgi") && summary.ticks > 1 && self.began_ns.is_some();
+        let url = is_url_due.then(|| request::url(worker, look.view())).filter(|url| !url.is_empty());
         let known = std::mem::take(&mut summary.endpoint);
-        if !php.sapi.ends_with("-fcgi") && summary.ticks > 1 && self.began_ns.is_some() {
-            summary.url =
-                Some(request::url(worker, look.view())).filter(|url| !url.is_empty()).unwrap_or(summary.url.clone());
-        }
-        let path = summary.endpoint().into_owned();
         self.recorder.find_endpoint(&RequestRoots { php, memory: look.view() }, false);
-        let (routes, endpoint) = (&mut *php.routes.borrow_mut(), &mut self.recorder.summary.endpoint);
-        if !endpoint.is_empty() {
-            make_room(routes).insert(path, endpoint.clone());
+        let (routes, summary) = (&mut *php.routes.borrow_mut(), &mut self.recorder.summary);
+        let found = std::mem::take(&mut summary.endpoint);
+        if !worker.still_serves(status) {
+            summary.endpoint = known;
+            return;
+        }
+        url.into_iter().for_each(|url| summary.url = url);
+        let path = summary.endpoint().into_owned();
+        if !found.is_empty() {
+            make_room(routes).insert(path, found.clone());
+            summary.endpoint = found;
         } else {
-            *endpoint = routes.get(&path).filter(|_| known.is_empty()).cloned().unwrap_or(known);
+            summary.endpoint = routes.get(&path).filter(|_| known.is_empty()).cloned().unwrap_or(known);
         }
     }
 
@@ -92,10 +109,8 @@ impl Recording {
             }
         }
         // These are the reads 1, 2, 3, 4, 6, 8, 12 and so on.
-        if self.reads >> self.reads.trailing_zeros() <= 3
-            && worker.status().is_ok_and(|now| now.is_some_and(|now| now.began_ns == status.began_ns))
-        {
-            self.find_endpoint(worker);
+        if self.reads >> self.reads.trailing_zeros() <= 3 {
+            self.find_endpoint(worker, status);
         }
         sample
     }

@@ -13,7 +13,7 @@ use super::family::{Family, Purpose};
 use super::ranking::Ranking;
 use super::recording::Recording;
 use super::store::Store;
-use super::worker::Worker;
+use super::worker::{Status, Worker};
 use crate::select::Source;
 
 /// Unless the user has chosen it, the period is this much for each worker, and at least the second.
@@ -142,20 +142,26 @@ impl Sampler {
             return !sampled.has_begun || !is_profiling_itself(worker);
         }
 
-        let (recording, next_write) = sampled.recording.get_or_insert_with(|| {
-            let mut recording = Recording::of(worker, current);
-            let (summary, started) =
-                (&mut recording.recorder.summary, (SystemTime::now() - weight / 2).max(self.began));
-            (summary.id, summary.run) = (dir::new_id(started, fastrand::u32(..)), self.run.clone());
-            summary.started_ns = started.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as u64;
-            summary.period_ns = (self.slot[2] - self.slot[0]).as_nanos() as u64;
-            summary.unwritten_ns = WRITE_EVERY.as_nanos() as u64;
-            (!summary.method.is_empty()).then(|| summary.warn(FROM_OUTSIDE));
-            (recording, WRITE_EVERY)
-        });
-        let sample = recording.sample(worker, current, &mut sampled.cpu, weight.as_nanos() as u64);
-        self.pass_on(sample, recording, next_write);
+        if sampled.recording.is_none() {
+            sampled.recording = self.begin_request(worker, current, weight).map(|recording| (recording, WRITE_EVERY));
+        }
+        if let Some((recording, next_write)) = &mut sampled.recording {
+            let sample = recording.sample(worker, current, &mut sampled.cpu, weight.as_nanos() as u64);
+            self.pass_on(sample, recording, next_write);
+        }
         true
+    }
+
+    /// For a request whose first sample stands for `weight`.
+    fn begin_request(&self, worker: &Worker, status: &Status, weight: Duration) -> Option<Recording> {
+        let mut recording = Recording::of(worker, status)?;
+        let (summary, started) = (&mut recording.recorder.summary, (SystemTime::now() - weight / 2).max(self.began));
+        (summary.id, summary.run) = (dir::new_id(started, fastrand::u32(..)), self.run.clone());
+        summary.started_ns = started.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as u64;
+        summary.period_ns = (self.slot[2] - self.slot[0]).as_nanos() as u64;
+        summary.unwritten_ns = WRITE_EVERY.as_nanos() as u64;
+        (!summary.method.is_empty()).then(|| summary.warn(FROM_OUTSIDE));
+        Some(recording)
     }
 
     fn pass_on(&mut self, sample: Sample, recording: &mut Recording, next_write: &mut Duration) {

@@ -201,7 +201,7 @@ impl Reading<'_> {
     fn statement_below(&self, node: NodeId, worker: &Worker, recorder: &mut Recorder) -> Option<NodeId> {
         let stacks = &recorder.profile.stacks;
         let function = Some(&stacks[stacks[stacks[node].frame].function]).filter(|it| it.kind == Kind::Builtin)?;
-        let shape = statement::shape(worker, &function.name, self.walk.frames.first()?.frame, self.memory)?;
+        let shape = statement::shape(worker, &function.name, self.walk.frames.first()?.frame)?;
         let statement = recorder.marker(&[(Kind::Query, &shape)]).functions().next()?;
         Some(recorder.profile.stacks.call(Some(node), statement, 0))
     }

@@ -3,14 +3,18 @@
 use prof_recorder::redact::{self, Dialect};
 use prof_recorder::sql_calls::{self, Role};
 use prof_vm::data::Data;
-use prof_vm::{Frame, field, memory, offset};
+use prof_vm::{Frame, Memory, field, memory, offset};
 
-use super::memory::View;
 use super::worker::Worker;
 
 /// The shape of the statement, if the frame of the function with this name has one.
-pub fn shape(worker: &Worker, name: &[u8], frame: Frame<View>, memory: View) -> Option<Vec<u8>> {
-    let fields = &worker.php.fields;
+pub fn shape<M: Memory>(worker: &Worker, name: &[u8], frame: Frame<M>) -> Option<Vec<u8>> {
+    let shape = unsure_shape(worker, name, frame)?;
+    worker.php.symbols.confirmed.has(&shape, frame, |frame| unsure_shape(worker, name, frame)).then_some(shape)
+}
+
+fn unsure_shape<M: Memory>(worker: &Worker, name: &[u8], frame: Frame<M>) -> Option<Vec<u8>> {
+    let (fields, memory) = (&worker.php.fields, frame.memory());
     let word = |address: usize, offset: usize| memory::word::<usize>(memory, address.wrapping_add(offset));
     let this = || word(frame.address(), offset!(memory, zend_execute_data.This));
     let dialect_of = |connection: Option<usize>| {
@@ -36,7 +40,5 @@ pub fn shape(worker: &Worker, name: &[u8], frame: Frame<View>, memory: View) -> 
     let (text, start) = (text?.address(), offset!(memory, zend_string.val));
     let len = field!(memory, text, zend_string.len)?.min(redact::MAX_TEXT + 1);
     let text = worker.remote.bytes(text.wrapping_add(start), len).ok()?;
-    // The memory of an argument that was freed meanwhile may hold any other string.
-    let is_running = worker.registers_now().is_some_and(|now| now.frame == frame.address());
-    is_running.then(|| redact::statement_shape(&text, dialect))
+    Some(redact::statement_shape(&text, dialect))
 }

@@ -78,6 +78,12 @@ impl Worker {
         }))
     }
 
+    /// Whether the request of an earlier status goes on, as far as its start tells.
+    pub(super) fn still_serves(&self, earlier: &Status) -> bool {
+        let is_same = |now: Status| earlier.began_ns.is_none() || now.began_ns == earlier.began_ns;
+        self.status().is_ok_and(|now| now.is_some_and(is_same))
+    }
+
     /// Reads the registers in one system call with other parts, which come just before and after them.
     pub(super) fn registers(&self, [first, second]: [Part; 2], last: Part) -> Option<Registers> {
         let (mut bytes, from) = ([0; 64], self.php.fields.stack_top);

@@ -85,7 +85,7 @@ impl Pool {
 
 fn look_at(worker: &Worker) -> Option<(Vec<Frame>, Request)> {
     let status = worker.status().ok()??;
-    let mut recording = Recording::of(worker, &status);
+    let mut recording = Recording::of(worker, &status)?;
     let node = recording.read_stack(worker, &status);
     let (stacks, summary) = (&recording.recorder.profile.stacks, &recording.recorder.summary);
     let frames = std::iter::successors(Some(node), |&node| stacks[node].parent).map(|node| {
