@@ -94,7 +94,7 @@ impl Context {
         if let Some(&known) = self.additions.get(&reading.key) {
             return known;
         }
-        let (key, effect) = (reading.key, reading.sure_effect(confirmed).ok()?);
+        let (key, effect) = (reading.key, reading.sure_effect(confirmed)?);
         let addition = effect.map(|effect| self.add(effect, function, stacks));
         if self.additions.len() >= 4 * MAX_NAMES {
             self.additions.clear();

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use prof_vm::{CheckedReader, Frame, Memory};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::names::make_room;
+use crate::caches::make_room;
 
 const LOOKS: u32 = 10;
 /// A call is looked for among this many frames. Through stale memory a walk could go round in a ring.

@@ -10,6 +10,7 @@ mod additions;
 mod application;
 mod blame;
 mod builder;
+mod caches;
 mod confirm;
 pub mod context;
 mod markers;
@@ -25,8 +26,9 @@ mod waits;
 mod walk;
 
 pub use additions::Addition;
+pub use caches::make_room;
 pub use markers::{Marker, MarkerId, Markers};
-pub use names::{COMPILE, FIBER, GC, Names, SHUTDOWN, STARTUP, TRUNCATED, make_room};
+pub use names::{COMPILE, FIBER, GC, Names, SHUTDOWN, STARTUP, TRUNCATED};
 pub use parks::{ParkBudget, Parks};
 pub use recorder::{Chunk, Recorder};
 pub use symbols::{Named, SymbolTable, Unreadable, class_name, function_name};

@@ -7,6 +7,7 @@ use prof_vm::{Identity, Memory};
 use rustc_hash::FxHashMap;
 
 use crate::additions::{Addition, Context};
+use crate::caches::make_room;
 use crate::context::plan::Source;
 use crate::symbols::{Named, Symbol, SymbolTable, Unreadable};
 
@@ -193,13 +194,4 @@ impl Names {
         }
         Function { kind: symbol.kind, name: symbol.name.clone(), file, line: symbol.line }
     }
-}
-
-/// Empties a cache that is large: code that is compiled again and again has ever new identities.
-pub fn make_room<K, V>(cache: &mut FxHashMap<K, V>) -> &mut FxHashMap<K, V> {
-    const MAX_CACHED: usize = 1 << 16;
-    if cache.len() >= MAX_CACHED {
-        cache.clear();
-    }
-    cache
 }

@@ -4,7 +4,8 @@ use prof_profile::{Frame, FrameId, Kind, Stacks};
 use prof_vm::{Function, Identity, Memory};
 use rustc_hash::FxHashMap;
 
-use crate::names::{Names, make_room};
+use crate::caches::make_room;
+use crate::names::Names;
 use crate::symbols::{Named, Unreadable};
 
 /// Where one of PHP's frames is.

@@ -12,7 +12,6 @@ use super::rules::{FrameRule, Role, Root, Rules};
 use super::templates::Template;
 use super::text::Scope;
 use crate::confirm::Confirmed;
-use crate::symbols::{Named, Unreadable};
 
 pub struct Plan {
     /// The address of the oplines of the function that it is for.
@@ -145,15 +144,15 @@ impl<M: Memory> Reading<'_, M> {
         self.effect_of(self.text()?.0)
     }
 
-    /// It is [`Unreadable`] if the call may have returned, and left another string in the place of its own.
-    pub fn sure_effect(&self, confirmed: &Confirmed) -> Named<Effect> {
-        let Some((text, lasts)) = self.text() else { return Ok(None) };
+    /// Gives nothing at all if the call may have returned, and left another string in the place of its own.
+    pub fn sure_effect(&self, confirmed: &Confirmed) -> Option<Option<Effect>> {
+        let Some((text, lasts)) = self.text() else { return Some(None) };
         let plan = self.scope.plan;
         let frame = self.scope.frame().filter(|_| !M::IS_LIVE && !lasts);
         if frame.is_some_and(|it| !confirmed.has(&text, it, |it| Some(plan.read(Source::Frame(it))?.text()?.0))) {
-            return Err(Unreadable);
+            return None;
         }
-        Ok(self.effect_of(text))
+        Some(self.effect_of(text))
     }
 
     fn effect_of(&self, text: Vec<u8>) -> Option<Effect> {
