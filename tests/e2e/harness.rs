@@ -14,6 +14,19 @@ fn a_fault_in_one_run_of_four_does_not_converge() {
 }
 
 #[test]
+fn a_bad_spell_of_the_machine_is_waited_out_and_a_lasting_fault_is_not() {
+    let converges = |spell: f64| {
+        let mut elapsed = 0.0;
+        let measure = |seconds| {
+            elapsed += seconds;
+            if elapsed <= spell { 0.5 } else { 0.0 }
+        };
+        catch_unwind(AssertUnwindSafe(|| assert_converges(0.1, measure))).is_ok()
+    };
+    assert_eq!([50.0, 70.0].map(converges), [true, false]);
+}
+
+#[test]
 fn noise_that_shrinks_in_longer_runs_converges() {
     let mut runs = 0;
     assert_converges(0.1, |seconds| {

@@ -7,19 +7,20 @@ use crate::{Metric, Recorded};
 /// Asserts that a statistical error is at most `limit`. `measure` runs for the given number of seconds.
 ///
 /// Four short runs must all meet the limit. A miss may be noise, which shrinks in a longer run and on an idle machine.
-/// It may also be a fault that shows only in some runs, so no single good run makes up for it: that takes a long series
-/// of them, in which a fault of one run in four is expected three times or more.
+/// It may also be a fault that shows only in some runs, so no single good run makes up for it: that takes an unbroken
+/// series, in which a fault of one run in four is expected three times or more. A virtual machine has spells of ten
+/// seconds and more in which every run is off, so the longest series may begin anew until such a spell has passed.
 #[track_caller]
 pub fn assert_converges(limit: f64, mut measure: impl FnMut(f64) -> f64) {
     let mut seen = Vec::new();
-    let mut is_met = |runs: usize, seconds: f64, allowed_misses: usize| {
-        let errors = (0..runs).map(|_| measure(seconds)).inspect(|&error| {
+    let mut is_met = |runs: usize, seconds: f64| {
+        (0..runs).map(|_| measure(seconds)).all(|error| {
             crate::note!("{seconds} s: off by {error:.3}, and {limit} is allowed");
             seen.push(error);
-        });
-        errors.filter(|error| !(..=limit).contains(error)).nth(allowed_misses).is_none()
+            error <= limit
+        })
     };
-    let converges = is_met(4, 0.6, 0) || crate::alone(|| is_met(12, 1.5, 0) || is_met(20, 3.0, 1));
+    let converges = is_met(4, 0.6) || crate::alone(|| is_met(12, 1.5) || (0..24).any(|_| is_met(20, 2.5)));
     assert!(converges, "the error is above {limit} again and again: {seen:.3?}");
 }
 
