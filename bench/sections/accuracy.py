@@ -16,8 +16,10 @@ RUNS = 3
 def functions(lab: Lab) -> Table:
     table = Table("time on the wrong function", "prof", "Excimer", "target", "")
     found = {}
-    for case in lab.chosen(*CASES):
-        ours = Estimate.median([wrong_share(lab, SAMPLE, case, 2) for _ in range(1 if lab.quick else RUNS)])
+    cases = lab.chosen(*CASES)
+    rounds = [{case: wrong_share(lab, SAMPLE, case, 2) for case in cases} for _ in range(1 if lab.quick else RUNS)]
+    for case in cases:
+        ours = Estimate.median([shares[case] for shares in rounds])
         theirs = wrong_share(lab, EXCIMER, case, lab.share(2))
         found[case] = ours.value, theirs
         table.add(case, ours.show(".1f", "%"), f"{theirs:.1f}%", f"{WORST_ALLOWED}%", at_most(ours, WORST_ALLOWED))
