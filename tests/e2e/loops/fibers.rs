@@ -5,8 +5,8 @@ use prof_tests::*;
 #[test]
 fn a_fiber_that_runs_for_microseconds_stands_below_its_own_resumer() {
     require!(Since(80100), Native);
-    let code = "function red() { for ($text = str_repeat('x', 1000);;) { md5($text); Fiber::suspend(); } }
-        function blue() { for ($text = str_repeat('x', 1000);;) { sha1($text); Fiber::suspend(); } }
+    let code = "function red() { for ($text = str_repeat('x', 2500);;) { md5($text); Fiber::suspend(); } }
+        function blue() { for ($text = str_repeat('x', 2500);;) { sha1($text); Fiber::suspend(); } }
         function left($fiber) { $fiber->resume(); } function right($fiber) { $fiber->resume(); }
         ($red = new Fiber('red'))->start(); ($blue = new Fiber('blue'))->start();
         for ($end = hrtime(true) + $argv[1] * 1e9; hrtime(true) < $end;) { left($red); right($blue); }";
@@ -16,7 +16,7 @@ fn a_fiber_that_runs_for_microseconds_stands_below_its_own_resumer() {
         let right = wall("left > Fiber::resume > red") + wall("right > Fiber::resume > blue");
         assert!(right > 0.0, "{profile:?}");
         let wrong = wall("red") + wall("blue") - right;
-        // Nine tenths of the time is in the two hashes.
+        // Four fifths of the time or more is in the two hashes, also in a build that switches slowly.
         let lost = 0.75 - (wall("red > md5") + wall("blue > sha1")) / profile.sum(Metric::Wall) as f64;
         (wrong / right * 5.0).max(lost)
     });
