@@ -5,7 +5,7 @@ use std::process::{Command, exit};
 use std::{env, fs};
 
 /// What PHP can do, and the version from which it can.
-const CAPABILITIES: [(&str, u32); 17] = [
+const CAPABILITIES: [(&str, u32); 18] = [
     ("php_observers", 80000),
     ("php_union_types", 80000),
     ("php_string_filenames", 80100),
@@ -18,6 +18,7 @@ const CAPABILITIES: [(&str, u32); 17] = [
     ("php_late_observers", 80200),
     ("php_flags_called_closures", 80200),
     ("php_compile_position", 80200),
+    ("php_late_fiber_cleanup", 80202),
     ("php_frameless_calls", 80400),
     ("php_lazy_objects", 80400),
     ("php_builtin_cache_slots", 80400),

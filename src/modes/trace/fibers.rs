@@ -19,7 +19,7 @@ impl Tracer {
             return;
         }
         self.read_clock();
-        if !switch.shows_stack() {
+        if !switch.is_native && !switch.shows_stack() {
             self.starters.insert(from, self.cursor.entries.clone());
         }
         match (self.starters.remove(&to), next) {

@@ -82,10 +82,11 @@ pub struct Switch {
 }
 
 impl Switch {
-    /// Whether the frames that ran until now can still be walked. Swoole replaces them before it reports a start.
+    /// Whether the frames that ran until now can still be walked. Swoole replaces them before it reports a start,
+    /// and early releases of PHP 8.1 and 8.2 free them before they report a `Fiber`'s end.
     #[inline(always)]
     pub fn shows_stack(&self) -> bool {
-        self.is_native || self.kind != Move::Start
+        if self.is_native { cfg!(php_late_fiber_cleanup) || self.kind != Move::End } else { self.kind != Move::Start }
     }
 
     #[cfg(php_fibers)]
